@@ -13,14 +13,6 @@ type Located struct {
 	At   hcl.Range
 }
 
-// A Scope names a set of effects. A nil list means all.
-type Scope struct {
-	Endpoints []Located
-	Verbs     []Located
-	Targets   []Located
-	Except    []Located
-}
-
 // A Rule gives the effects in its scope a verdict.
 type Rule struct {
 	Verdict Verdict

@@ -1,0 +1,142 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// Reaches reports whether some allow or hold rule names both agent and endpoint.
+func (s *Set) Reaches(agent, endpoint string) bool {
+	return s.Grants(agent, endpoint, func(*VerbSpec) bool { return true })
+}
+
+// Grants reports whether some allow or hold rule could let the agent use a
+// verb that satisfies test on the endpoint.
+func (s *Set) Grants(agent, endpoint string, test func(*VerbSpec) bool) bool {
+	rules := s.endpoints[endpoint]
+	return rules != nil && slices.ContainsFunc(rules.granting, func(e *entry) bool {
+		return e.names(agent) && test(e.verb)
+	})
+}
+
+// Decide gives the action the verdict of its strictest effect.
+func (s *Set) Decide(a *Action) Decision {
+	if a.Problem != nil {
+		return Decision{Reason: a.Problem.Error()}
+	}
+	decision := Decision{Verdict: Allow}
+	var holds []*Rule
+	for i := range a.Effects {
+		d := s.decideEffect(a, &a.Effects[i], nil)
+		if d.Verdict == Deny && d.Rule != nil {
+			return d // a rule's own reason helps more than an earlier lack of a rule
+		}
+		if d.Verdict < decision.Verdict || decision.Effect == nil {
+			decision = d
+		}
+		for _, rule := range d.Holds {
+			if !slices.Contains(holds, rule) {
+				holds = append(holds, rule)
+			}
+		}
+	}
+	if decision.Verdict != Deny && !s.Reaches(a.Agent, a.Endpoint) {
+		return Decision{Reason: fmt.Sprintf("no rule lets agent %q use endpoint %q", a.Agent, a.Endpoint)}
+	}
+	if decision.Verdict == Hold {
+		decision.Holds = holds
+	}
+	return decision
+}
+
+// A Finding is the verdict on one effect, with every rule that matched it.
+type Finding struct {
+	Decision
+	Matched []*Rule
+}
+
+// Explain returns a finding for each of the action's effects.
+func (s *Set) Explain(a *Action) []Finding {
+	findings := make([]Finding, len(a.Effects))
+	for i := range a.Effects {
+		findings[i].Decision = s.decideEffect(a, &a.Effects[i], &findings[i].Matched)
+	}
+	return findings
+}
+
+// decideEffect appends the rules that match to matched, unless that is nil.
+func (s *Set) decideEffect(a *Action, effect *Effect, matched *[]*Rule) Decision {
+	var entries []*entry
+	if rules := s.endpoints[a.Endpoint]; rules != nil {
+		entries = rules.byVerb[effect.Verb]
+	}
+	var (
+		refusal  Decision
+		covering *Rule
+		holds    []*Rule
+	)
+	for _, e := range entries {
+		if !e.names(a.Agent) || !e.touches(&effect.Target) {
+			continue
+		}
+		applies, objection := e.evaluate(a, effect)
+		if !applies {
+			continue
+		}
+		covers := e.rule.Verdict != Deny && e.covers(&effect.Target)
+		switch {
+		case objection != "":
+			if refusal.Rule == nil {
+				refusal = Decision{Effect: effect, Rule: e.rule, Reason: objection}
+			}
+		case e.rule.Verdict == Hold:
+			holds = append(holds, e.rule)
+		case !covers:
+			continue
+		}
+		if covers && covering == nil {
+			covering = e.rule
+		}
+		if matched != nil {
+			*matched = append(*matched, e.rule)
+		}
+	}
+	switch {
+	case refusal.Rule != nil:
+		return refusal
+	case covering == nil && !effect.Implied:
+		return Decision{Effect: effect, Reason: "no rule allows it"}
+	case holds != nil:
+		return Decision{Verdict: Hold, Effect: effect, Rule: holds[0], Reason: holds[0].Reason, Holds: holds}
+	default:
+		return Decision{Verdict: Allow, Effect: effect, Rule: covering}
+	}
+}
+
+// evaluate runs the conditions of a rule that touches the effect, and says why
+// the rule denies it, if it does.
+func (e *entry) evaluate(a *Action, effect *Effect) (applies bool, objection string) {
+	if e.when != nil {
+		applies, err := e.when(a, effect)
+		if err != nil {
+			return true, "its condition could not be evaluated: " + err.Error()
+		}
+		if !applies {
+			return false, ""
+		}
+	}
+	if e.rule.Verdict == Deny {
+		return true, cmp.Or(e.rule.Reason, "the policy forbids it")
+	}
+	if e.require != nil {
+		met, err := e.require(a, effect)
+		if err != nil {
+			return true, "its requirement could not be evaluated: " + err.Error()
+		}
+		if !met {
+			return true, "it requires " + e.rule.RequireText
+		}
+	}
+	return true, ""
+}
