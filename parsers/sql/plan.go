@@ -1,0 +1,105 @@
+// Package sql works out what PostgreSQL statements would do.
+//
+// [Parser.Parse] reads text, and [Script.Resolve] looks its names up as the
+// server would. Where a name may mean several things, the plan has the effects
+// of all of them; a statement that is not understood has the effect admin.
+// The package does no I/O.
+package sql
+
+import (
+	"time"
+
+	"github.com/wirelatch/wirelatch/parsers/sql/syntax"
+	"github.com/wirelatch/wirelatch/policy"
+)
+
+// MaxStatementBytes is the longest text that is parsed.
+const MaxStatementBytes = syntax.MaxBytes
+
+// An Error is a refusal with its SQLSTATE: what [Parser.Parse] returns and
+// [Plan.Problem] holds.
+type Error = syntax.Error
+
+// Settings are the state of a session between transactions.
+type Settings struct {
+	SearchPath     string // as SHOW prints it
+	User           string // current_user
+	TempSchema     string // such as pg_temp_3, or empty
+	ClientEncoding string
+	ReadOnly       bool // the session must stay read-only
+	Limits         Limits
+}
+
+// Limits are timeouts that an agent can only lower. Zero means none.
+type Limits struct {
+	Statement, Lock, IdleInTransaction time.Duration
+}
+
+// A Context is what a script is resolved against.
+type Context struct {
+	Catalog *Catalog
+	Scope   *Scope
+	InBlock bool // surely inside BEGIN
+
+	// Prepared returns the session's statement of that name, or nil. It may be
+	// nil itself, and is called only for EXECUTE.
+	Prepared func(name string) *Prepared
+}
+
+// A Plan is what a script would do. Plans are shared: never change one.
+type Plan struct {
+	// Effects has no duplicates, and the direct ones first.
+	Effects []policy.Effect
+
+	// Problem is why the script may not run whatever the rules say.
+	Problem error
+
+	// Missing reports a name that the catalog lacks. The effects are safe to
+	// judge, but a fresh catalog may give others.
+	Missing bool
+
+	// After is the scope once the script has run. It is the context's own if
+	// nothing can change.
+	After *Scope
+
+	// Bound is the scope once the script has a portal, which FETCH can run
+	// with no Execute message.
+	Bound *Scope
+
+	ChangesCatalog bool
+
+	// Rewrite, if not empty, is to be sent in place of the text.
+	Rewrite string
+
+	// Steps is nil unless a statement changes the prepared names. Then it has
+	// one for each statement that is not empty, in order.
+	Steps []Step
+
+	// Executes has the redacted text of the prepared statements that it runs.
+	Executes []string
+}
+
+// A Step is what one statement does to the prepared names; if zero, nothing.
+type Step struct {
+	Prepare       *Prepared
+	Name          string // prepared, or deallocated if Prepare is nil
+	DeallocateAll bool
+}
+
+// A Prepared is a statement prepared by PREPARE or by a Parse message.
+type Prepared struct {
+	Script    *Script
+	Text      string
+	ParamOIDs []uint32
+
+	// Since is optional. The server's cached plan keeps pointing to a table
+	// that a newer one has shadowed, so every table of a name along the search
+	// path is judged. Since narrows that to the first, if it has not changed.
+	// Set it to the catalog in force at Parse, unless DDL is uncommitted, and
+	// clear it whenever the session runs a plan that changes the catalog.
+	Since *Catalog
+}
+
+func forbidden(message, hint string) *Error {
+	return &Error{Code: "42501", Message: message, Hint: hint}
+}
