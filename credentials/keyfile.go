@@ -1,0 +1,70 @@
+package credentials
+
+import (
+	"crypto"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// readKeyFile returns the file at path, first filling it from generate if it
+// does not exist. Processes that race all get the winner's key.
+func readKeyFile(path string, generate func() ([]byte, error)) ([]byte, error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		if err := createKeyFile(path, generate); err != nil {
+			return nil, fmt.Errorf("creating %s: %w", path, err)
+		}
+	case err != nil:
+		return nil, err
+	case info.Mode().Perm()&0o006 != 0:
+		return nil, fmt.Errorf("%s is a private key that every user can reach; run chmod 600 on it", path)
+	}
+	return os.ReadFile(path)
+}
+
+func createKeyFile(path string, generate func() ([]byte, error)) error {
+	content, err := generate()
+	if err != nil {
+		return err
+	}
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(dir, ".new-key-*") // mode 0600
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	_, err = draft.Write(content)
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	// Unlike a rename, a link never replaces a key that is already in use.
+	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	folder, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+func encodePrivateKey(key crypto.Signer) ([]byte, error) {
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	if err != nil {
+		return nil, err
+	}
+	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), nil
+}
+
+func errUnusableKey(path string, cause error) error {
+	return fmt.Errorf("%s: %w; restore it, or delete it and give every agent a new `wirelatch env`", path, cause)
+}

@@ -1,0 +1,143 @@
+package credentials
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+	lru "github.com/hashicorp/golang-lru/v2"
+)
+
+const (
+	signingKeyFile = "token.key"
+	maxTokenBytes  = 4096
+	cachedTokens   = 4096
+)
+
+// The only errors of [Signer.Verify]. Agents may see them.
+var (
+	ErrTokenInvalid = errors.New("the token is not one that this gateway issued; get one with `wirelatch env`")
+	ErrTokenExpired = errors.New("the token has expired; get a new one with `wirelatch env`")
+)
+
+// Claims are what a token says about its bearer.
+type Claims struct {
+	ID      string // names the token in the audit log; not a secret
+	Agent   string
+	Expires time.Time
+}
+
+// A Signer mints and verifies the tokens that identify agents.
+type Signer struct {
+	sign     func(*jwt.Token) (string, error) // a closure, so that fmt cannot reach the key
+	public   ed25519.PublicKey
+	keyID    string
+	verified *lru.Cache[string, Claims]
+}
+
+// OpenSigner loads the signing key in stateDir, creating it on first use.
+func OpenSigner(stateDir string) (*Signer, error) {
+	path := filepath.Join(stateDir, signingKeyFile)
+	content, err := readKeyFile(path, generateSigningKey)
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := jwt.ParseEdPrivateKeyFromPEM(content)
+	key, ok := parsed.(ed25519.PrivateKey)
+	if err != nil || !ok {
+		return nil, errUnusableKey(path, errors.New("not an Ed25519 private key in PEM form"))
+	}
+	verified, err := lru.New[string, Claims](cachedTokens)
+	if err != nil {
+		return nil, err
+	}
+	public := key.Public().(ed25519.PublicKey)
+	fingerprint := sha256.Sum256(public)
+	return &Signer{
+		sign:     func(token *jwt.Token) (string, error) { return token.SignedString(key) },
+		public:   public,
+		keyID:    hex.EncodeToString(fingerprint[:4]),
+		verified: verified,
+	}, nil
+}
+
+func generateSigningKey() ([]byte, error) {
+	_, key, err := ed25519.GenerateKey(rand.Reader)
+	if err != nil {
+		return nil, err
+	}
+	return encodePrivateKey(key)
+}
+
+// Mint returns a token that identifies agent for ttl, rounded up to a whole
+// second. It needs no escaping in a URL.
+func (s *Signer) Mint(agent string, ttl time.Duration) (string, error) {
+	if agent == "" {
+		return "", errors.New("a token needs an agent's name")
+	}
+	if ttl <= 0 {
+		return "", fmt.Errorf("a token cannot last %s; give a lifetime such as 24h", ttl)
+	}
+	token := jwt.NewWithClaims(jwt.SigningMethodEdDSA, jwt.RegisteredClaims{
+		ID:        strings.ToLower(rand.Text()[:16]),
+		Subject:   agent,
+		ExpiresAt: jwt.NewNumericDate(time.Now().Add(ttl).Add(time.Second - 1)),
+	})
+	delete(token.Header, "typ") // optional, and the token has to fit where passwords do
+	token.Header["kid"] = s.keyID
+	signed, err := s.sign(token)
+	if len(signed) > maxTokenBytes {
+		return "", fmt.Errorf("the token would be over %d bytes; shorten the agent's name", maxTokenBytes)
+	}
+	return signed, err
+}
+
+// Verify returns a token's claims, or [ErrTokenInvalid] or [ErrTokenExpired].
+// Checking a token again costs a map lookup.
+func (s *Signer) Verify(token string) (Claims, error) {
+	if len(token) > maxTokenBytes {
+		return Claims{}, ErrTokenInvalid
+	}
+	claims, ok := s.verified.Get(token)
+	if !ok {
+		if claims, ok = s.parse(token); !ok {
+			return Claims{}, ErrTokenInvalid
+		}
+		s.verified.Add(strings.Clone(token), claims)
+	}
+	if !time.Now().Before(claims.Expires) {
+		return Claims{}, ErrTokenExpired
+	}
+	return claims, nil
+}
+
+// parse checks everything but the expiry. It drops the library's errors, which
+// can quote the token.
+func (s *Signer) parse(token string) (Claims, bool) {
+	if strings.ContainsAny(token, "\r\n") {
+		return Claims{}, false // base64 skips these, which would give one token many spellings
+	}
+	var claims jwt.RegisteredClaims
+	_, err := jwt.ParseWithClaims(token, &claims, s.keyFor,
+		jwt.WithValidMethods([]string{jwt.SigningMethodEdDSA.Alg()}),
+		jwt.WithStrictDecoding(),
+		jwt.WithoutClaimsValidation())
+	if err != nil || claims.ID == "" || claims.Subject == "" || claims.ExpiresAt == nil {
+		return Claims{}, false
+	}
+	return Claims{ID: claims.ID, Agent: claims.Subject, Expires: claims.ExpiresAt.Time}, true
+}
+
+func (s *Signer) keyFor(token *jwt.Token) (any, error) {
+	if token.Header["kid"] != s.keyID {
+		return nil, ErrTokenInvalid
+	}
+	return s.public, nil
+}
