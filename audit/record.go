@@ -1,0 +1,160 @@
+package audit
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/wirelatch/wirelatch/internal/plaintext"
+)
+
+// A Kind says which fields of a [Record] are in use.
+type Kind string
+
+// The kinds of record.
+const (
+	KindDecision Kind = "decision"
+	KindOutcome  Kind = "outcome"
+	KindEvent    Kind = "event"
+	KindHeader   Kind = "header" // begins each file; readers leave it out
+)
+
+// A Record is one line of the log.
+type Record struct {
+	ID   ID        `json:"id"`
+	Time time.Time `json:"time"`
+	Kind Kind      `json:"kind"`
+
+	// A decision.
+	Verdict        string   `json:"verdict,omitempty"`
+	Agent          string   `json:"agent,omitempty"`
+	Endpoint       string   `json:"endpoint,omitempty"`
+	Protocol       string   `json:"protocol,omitempty"`
+	Client         string   `json:"client,omitempty"`
+	TokenID        string   `json:"token,omitempty"`
+	Text           string   `json:"text,omitempty"`
+	TextCut        *Cut     `json:"text_cut,omitempty"`
+	Params         []string `json:"params,omitempty"`
+	ParamsCut      *Cut     `json:"params_cut,omitempty"`
+	Effects        []Effect `json:"effects,omitempty"`
+	EffectsOmitted int      `json:"effects_omitted,omitempty"`
+	Effect         *Effect  `json:"effect,omitempty"` // the one that decided
+	Rule           string   `json:"rule,omitempty"`
+	RuleType       string   `json:"rule_type,omitempty"` // where it differs from Verdict
+	Reason         string   `json:"reason,omitempty"`
+	HoldID         string   `json:"hold,omitempty"`
+	AnsweredBy     string   `json:"answered_by,omitempty"`
+	Note           string   `json:"note,omitempty"`
+
+	// An outcome.
+	Of     ID     `json:"of,omitempty"` // its decision
+	Micros int64  `json:"micros,omitempty"`
+	Rows   int64  `json:"rows,omitempty"`
+	Status string `json:"status,omitempty"`
+	Error  string `json:"error,omitempty"`
+
+	// An event.
+	Event   string `json:"event,omitempty"`
+	Subject string `json:"subject,omitempty"`
+	Detail  string `json:"detail,omitempty"`
+
+	// A header.
+	Version  int    `json:"version,omitempty"`
+	Previous string `json:"previous,omitempty"` // the hash before this record's
+	Follows  *Link  `json:"follows,omitempty"`
+
+	Hash string `json:"hash"`
+
+	// JSON is the line as stored, without its newline. Unlike what
+	// encoding/json would make of the record, it is safe on a terminal.
+	JSON string `json:"-"`
+}
+
+// An Effect is a [policy.Effect] as recorded.
+type Effect struct {
+	Verb    string `json:"verb"`
+	Target  string `json:"target,omitempty"`
+	Implied bool   `json:"implied,omitempty"`
+}
+
+func (e Effect) String() string { return strings.TrimSuffix(e.Verb+" "+e.Target, " ") }
+
+// A Cut describes the whole of something that was recorded only in part.
+type Cut struct {
+	SHA256 string `json:"sha256"` // in hex; of parameters, each after its length and a colon
+	Bytes  int64  `json:"bytes,omitempty"`
+	Count  int    `json:"count,omitempty"` // of parameters
+}
+
+// A Link names the newest record in the folder when a chain began.
+type Link struct {
+	File string `json:"file"`
+	ID   ID     `json:"id"`
+	Hash string `json:"hash"`
+}
+
+func parseRecord(line []byte) (Record, error) {
+	var r Record
+	err := json.Unmarshal(line, &r)
+	switch {
+	case r.Version > formatVersion:
+		return Record{}, fmt.Errorf("the file has format version %d; read it with a newer wirelatch", r.Version)
+	case err != nil:
+		return Record{}, fmt.Errorf("not an audit record: %s", plaintext.Line(prefix(err.Error(), maxNameBytes)))
+	case r.ID == "" || r.Kind == "" || r.Hash == "":
+		return Record{}, errors.New("not an audit record: it lacks an id, a kind or a hash")
+	}
+	r.JSON = strings.TrimSpace(string(line))
+	return r, nil
+}
+
+// String returns the record as one line for a person, safe on a terminal. An
+// outcome is shown under its decision's id. Values are quoted where they could
+// pass for another field.
+func (r Record) String() string {
+	const shownBytes = 300
+	words := []string{r.Time.UTC().Format("2006-01-02T15:04:05.000Z"), string(cmp.Or(r.Of, r.ID))}
+	add := func(label, value string) {
+		if value == "" {
+			return
+		}
+		if len(value) > shownBytes {
+			value = prefix(value, shownBytes) + "…"
+		}
+		if strings.ContainsAny(value, ` "=\`) {
+			value = `"` + strings.NewReplacer(`"`, `\"`, `\`, `\\`).Replace(value) + `"`
+		}
+		words = append(words, label+value)
+	}
+	switch r.Kind {
+	case KindDecision:
+		words = append(words, fmt.Sprintf("%-5s", r.Verdict))
+		add("", r.Agent)
+		add("", r.Endpoint)
+		if r.Effect != nil {
+			add("effect=", r.Effect.String())
+		}
+		add("rule=", r.Rule)
+		add("hold=", r.HoldID)
+		add("by=", r.AnsweredBy)
+		add("note=", r.Note)
+		add("reason=", r.Reason)
+		add("text=", r.Text)
+	case KindOutcome:
+		words = append(words, "done ", (time.Duration(r.Micros) * time.Microsecond).String())
+		if r.Rows != 0 {
+			add("rows=", fmt.Sprint(r.Rows))
+		}
+		add("status=", r.Status)
+		add("error=", r.Error)
+	default:
+		add("", string(r.Kind))
+		add("", r.Event)
+		add("subject=", r.Subject)
+		add("detail=", r.Detail)
+	}
+	return plaintext.Line(strings.Join(words, " "))
+}
