@@ -1,0 +1,52 @@
+package credentials
+
+import (
+	"context"
+	"crypto/tls"
+	"net/http"
+)
+
+// A Credential is a way to log in to an upstream. It has the abilities of its
+// kind, and nil for the others.
+type Credential struct {
+	Name string
+
+	// Sources are all the secrets that it reads.
+	Sources []Source
+
+	// Variables give an agent its placeholders.
+	Variables []Variable
+
+	Database DatabaseLogin
+	HTTP     RequestSigner
+}
+
+// A Variable is one entry of an agent's environment.
+type Variable struct {
+	Name, Value string
+}
+
+// A DatabaseLogin says whom to connect to a database as.
+type DatabaseLogin interface {
+	// Login returns what the server at address accepts now.
+	Login(ctx context.Context, keeper *Keeper, address string) (Login, error)
+}
+
+// A Login is a database user and its proof.
+type Login struct {
+	User        string
+	Password    Secret
+	Certificate *tls.Certificate
+}
+
+// A RequestSigner puts a real secret into a request on its way upstream.
+type RequestSigner interface {
+	// Sign changes the request in place. After an error it must not be sent.
+	Sign(keeper *Keeper, request *http.Request) error
+}
+
+// Placeholder is what agents carry for the named credential. It is no secret:
+// the agent's token and the policy decide what may be done with it.
+func Placeholder(credential string) string {
+	return "wirelatch-placeholder-" + credential
+}
