@@ -1,0 +1,77 @@
+// Package config loads and checks the HCL configuration. It never reads a
+// secret, so it is safe to run on a pull request that nobody has reviewed.
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/wirelatch/wirelatch/credentials"
+	"github.com/wirelatch/wirelatch/policy"
+)
+
+// A Config is one consistent reading of the configuration. It never changes.
+type Config struct {
+	Gateway     Settings
+	Agents      map[string]*Agent
+	Credentials map[string]*Credential
+	Endpoints   map[string]*Endpoint
+	Rules       []*policy.Rule
+	Policy      *policy.Set
+
+	routes map[Host]*Endpoint
+}
+
+// An Agent is a name that tokens are minted for.
+type Agent struct {
+	Name string
+}
+
+// A Credential is a login, with the place that declares it.
+type Credential struct {
+	credentials.Credential
+	Kind string
+	At   hcl.Range
+
+	definition string
+}
+
+// EndpointsFor lists, by name, the endpoints that the agent can reach.
+func (c *Config) EndpointsFor(agent string) []*Endpoint {
+	var endpoints []*Endpoint
+	for _, name := range slices.Sorted(maps.Keys(c.Endpoints)) {
+		if c.Policy.Reaches(agent, name) {
+			endpoints = append(endpoints, c.Endpoints[name])
+		}
+	}
+	return endpoints
+}
+
+// Problems are everything that is wrong with a configuration.
+type Problems hcl.Diagnostics
+
+// Error gives a line for each problem. It quotes no source text, which might
+// hold a secret that was pasted in by mistake.
+func (p Problems) Error() string {
+	sorted := slices.SortedStableFunc(slices.Values(p), func(a, b *hcl.Diagnostic) int {
+		return cmp.Or(cmp.Compare(a.Subject.Filename, b.Subject.Filename), a.Subject.Start.Line-b.Subject.Start.Line)
+	})
+	lines := make([]string, len(sorted))
+	for i, problem := range sorted {
+		lines[i] = Position(*problem.Subject) + ": " + problem.Summary
+		if problem.Detail != "" {
+			lines[i] += ": " + strings.Join(strings.Fields(problem.Detail), " ")
+		}
+	}
+	return strings.Join(slices.Compact(lines), "\n")
+}
+
+// Position prints a place as file:line.
+func Position(at hcl.Range) string {
+	return fmt.Sprintf("%s:%d", at.Filename, at.Start.Line)
+}

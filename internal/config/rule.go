@@ -1,0 +1,58 @@
+package config
+
+import (
+	"strings"
+	"time"
+
+	"github.com/wirelatch/wirelatch/policy"
+)
+
+const defaultHoldTimeout = 10 * time.Minute
+
+func ruleDecoder(verdict policy.Verdict) func(*block) {
+	return func(b *block) {
+		before := len(b.problems)
+		rule := &policy.Rule{
+			Verdict: verdict,
+			Name:    b.name(),
+			At:      b.TypeRange,
+			Scope: policy.Scope{
+				Endpoints: b.references("endpoints", "endpoint"),
+				Verbs:     b.texts("verbs"),
+				Targets:   b.texts("targets"),
+				Except:    b.texts("except"),
+			},
+			When:    b.expression("when"),
+			Require: b.expression("require"),
+			Reason:  strings.TrimSpace(b.text("reason", "")),
+		}
+		for _, agent := range b.references("agents", "agent") {
+			rule.Agents = append(rule.Agents, agent.Text)
+		}
+		if rule.Require != nil {
+			rule.RequireText = strings.Join(strings.Fields(b.sourceText(rule.Require)), " ")
+		}
+		if verdict == policy.Hold {
+			if rule.Timeout = b.duration("timeout", defaultHoldTimeout); rule.Timeout == 0 {
+				b.fail(b.at("timeout"), "a hold needs time to be answered; to refuse at once, use a deny")
+			}
+		}
+		b.unavailable("approvers", "quorum", "signed", "granted", "max_rows", "above_rows", "max_result_rows")
+		b.rejectUnread()
+		if len(b.problems) == before {
+			b.config.Rules = append(b.config.Rules, rule)
+		}
+	}
+}
+
+func (l *loader) compileRules() {
+	if len(l.config.Endpoints) < len(l.declared["endpoint"]) {
+		return // an endpoint of unknown kind would make its rules look wrong too
+	}
+	var endpoints []policy.Endpoint
+	for _, endpoint := range l.config.Endpoints {
+		endpoints = append(endpoints, endpoint.Endpoint)
+	}
+	set, problems := policy.Compile(endpoints, l.config.Rules)
+	l.config.Policy, l.problems = set, append(l.problems, problems...)
+}

@@ -1,0 +1,98 @@
+package config
+
+import (
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// Settings are the gateway block. Changing them takes a restart.
+type Settings struct {
+	StateDir string
+
+	// The addresses to listen on.
+	Postgres, Proxy string
+
+	// Advertise is the host that agents dial, if not that of the listeners.
+	Advertise string
+
+	// Plaintext lets agents off loopback connect without TLS.
+	Plaintext bool
+
+	// AuditRate is how many bytes a second one agent may add to the audit log.
+	// Zero means the log's default.
+	AuditRate int64
+}
+
+// MakeStateDir makes sure that the state folder exists and is its owner's alone.
+func (s Settings) MakeStateDir() error {
+	if err := os.MkdirAll(s.StateDir, 0o700); err != nil {
+		return err
+	}
+	if err := os.Chmod(s.StateDir, 0o700); err != nil { //nolint:gosec // a folder needs its x bit
+		return err
+	}
+	// The default place is beside a policy that lives in git.
+	ignore := filepath.Join(s.StateDir, ".gitignore")
+	if _, err := os.Stat(ignore); err == nil {
+		return nil
+	}
+	return os.WriteFile(ignore, []byte("*\n"), 0o600)
+}
+
+// AuditDir holds the audit log.
+func (s Settings) AuditDir() string { return filepath.Join(s.StateDir, "audit") }
+
+// AgentAddress is where agents dial a listener, and whether they need TLS there.
+func (s Settings) AgentAddress(listener string) (address string, needsTLS bool) {
+	host, port, _ := net.SplitHostPort(listener)
+	if s.Advertise != "" {
+		host = s.Advertise
+	} else if isUnspecified(host) {
+		host = "127.0.0.1"
+	}
+	return net.JoinHostPort(host, port), !s.Plaintext && !IsLoopback(host)
+}
+
+// IsLoopback reports whether host can only mean this machine.
+func IsLoopback(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || (err == nil && address.IsLoopback())
+}
+
+func isUnspecified(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return host == "" || (err == nil && address.IsUnspecified())
+}
+
+func decodeSettings(b *block) {
+	b.unavailable("console", "state")
+	settings := Settings{
+		StateDir:  b.path("state_dir", "state"),
+		Postgres:  b.listenAddress("postgres", "127.0.0.1:6432"),
+		Proxy:     b.listenAddress("proxy", "127.0.0.1:6480"),
+		Advertise: b.text("advertise", ""),
+		Plaintext: b.flag("plaintext"),
+		AuditRate: b.count("audit_rate", 0),
+	}
+	if settings.Advertise != "" && !validHostName(settings.Advertise) {
+		b.fail(b.at("advertise"), `advertise is a host name or address alone, such as "gateway.internal"`)
+	}
+	b.config.Gateway = settings
+}
+
+func (b *block) listenAddress(name, fallback string) string {
+	address := b.text(name, fallback)
+	if _, port, err := net.SplitHostPort(address); err != nil || !validPort(port) {
+		b.fail(b.at(name), "%s is a host and port to listen on, such as %q", name, fallback)
+	}
+	return address
+}
+
+func validPort(port string) bool {
+	n, err := strconv.ParseUint(port, 10, 16)
+	return err == nil && n > 0
+}
