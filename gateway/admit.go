@@ -1,0 +1,138 @@
+package gateway
+
+import (
+	"context"
+	"time"
+
+	"github.com/wirelatch/wirelatch/audit"
+	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/policy"
+)
+
+// A Request is an action and where it came from.
+type Request struct {
+	Identity *Identity
+	Protocol string
+
+	// Endpoint is the one that the action was read for. It is nil when the agent
+	// asked for something undeclared, which Action.Problem then says.
+	Endpoint *config.Endpoint
+
+	// Action needs no Agent or Endpoint: they are filled in from the above.
+	Action policy.Action
+
+	// Waiter lets the action be held. Without one, a hold refuses it.
+	Waiter Waiter
+}
+
+// A ruling is a decision, with what it rests on.
+type ruling struct {
+	policy.Decision
+	config *config.Config
+	cause  Cause
+
+	holdID     string
+	answeredBy string
+	note       string
+	lapses     time.Time // of an approval
+	approved   []string  // the hold rules that a person answered for
+}
+
+func (r *ruling) deny(cause Cause, reason string) {
+	r.Verdict, r.cause, r.Reason = policy.Deny, cause, reason
+}
+
+// Admit returns a permit only if the action is allowed, or held and approved,
+// and that decision is on record. Otherwise it returns the refusal.
+func (g *Gate) Admit(ctx context.Context, r *Request) (Permit, *Refusal) {
+	ruling := g.decide(r)
+	for ruling.Verdict == policy.Hold {
+		ruling = g.hold(ctx, r, ruling)
+	}
+	id, refusal := g.settle(ctx, r, &ruling)
+	if refusal != nil {
+		return Permit{}, refusal
+	}
+	return Permit{
+		ID: id, gate: g, config: ruling.config, endpoint: r.Endpoint,
+		started: time.Now(), lapses: ruling.lapses, approved: ruling.approved,
+	}, nil
+}
+
+// Screen refuses, on record, an action that Admit would deny outright. It is
+// for a step that only prepares an action; passing it permits nothing.
+func (g *Gate) Screen(ctx context.Context, r *Request) *Refusal {
+	ruling := g.decide(r)
+	if ruling.Verdict == policy.Deny {
+		_, refusal := g.settle(ctx, r, &ruling)
+		return refusal
+	}
+	if err := g.Audit.Err(); err != nil {
+		return g.unrecorded(err)
+	}
+	return nil
+}
+
+// Verdict is what the policy would say now. It neither records nor permits.
+func (g *Gate) Verdict(r *Request) policy.Verdict { return g.decide(r).Verdict }
+
+func (g *Gate) decide(r *Request) ruling {
+	result := ruling{config: g.Config()}
+	r.Action.Agent = r.Identity.Agent
+	if r.Endpoint != nil {
+		r.Action.Endpoint = r.Endpoint.Name
+	}
+	if err := r.Identity.check(result.config, time.Now()); err != nil {
+		result.deny(Unidentified, err.Error())
+		return result
+	}
+	if r.Action.Problem == nil && !sameEndpoint(r.Endpoint, result.config) {
+		result.deny(Outdated, "the endpoint's configuration has changed")
+		return result
+	}
+	result.Decision = result.config.Policy.Decide(&r.Action)
+	if r.Action.Problem != nil && r.Endpoint != nil {
+		result.cause = Unreadable
+	}
+	return result
+}
+
+func sameEndpoint(endpoint *config.Endpoint, cfg *config.Config) bool {
+	if endpoint == nil {
+		return false
+	}
+	current := cfg.Endpoints[endpoint.Name]
+	return current == endpoint || (current != nil && current.Definition == endpoint.Definition)
+}
+
+// settle records a final ruling, and turns anything but a recorded allow into a refusal.
+func (g *Gate) settle(ctx context.Context, r *Request, ruling *ruling) (audit.ID, *Refusal) {
+	if ruling.holdID != "" && ruling.Verdict == policy.Deny {
+		ctx = context.WithoutCancel(ctx) // a hold's end is recorded even if its client has gone
+	}
+	id, err := g.record(ctx, r, ruling)
+	switch {
+	case err != nil:
+		return "", g.unrecorded(err)
+	case ruling.Verdict != policy.Allow:
+		return "", newRefusal(id, r, ruling)
+	}
+	return id, nil
+}
+
+func (g *Gate) record(ctx context.Context, r *Request, ruling *ruling) (audit.ID, error) {
+	entry := audit.Entry{
+		Action: g.redactAction(&r.Action), Protocol: r.Protocol, Client: r.Identity.Client, TokenID: r.Identity.TokenID,
+		Decision: ruling.Decision, HoldID: ruling.holdID, AnsweredBy: ruling.answeredBy, Note: ruling.note,
+	}
+	entry.Decision.Reason = g.Redact(entry.Decision.Reason)
+	if effect := entry.Decision.Effect; effect != nil && g.effectReveals(*effect) {
+		entry.Decision.Effect = new(g.redactEffect(*effect))
+	}
+	return g.Audit.Decided(ctx, &entry)
+}
+
+func (g *Gate) unrecorded(err error) *Refusal {
+	g.Log.Error("denying an action that could not be recorded", "error", err)
+	return &Refusal{Cause: Unavailable, Reason: "the gateway cannot write its audit log"}
+}

@@ -1,0 +1,75 @@
+package gateway
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/wirelatch/wirelatch/audit"
+	"github.com/wirelatch/wirelatch/credentials"
+	"github.com/wirelatch/wirelatch/internal/config"
+)
+
+// A Permit is a recorded decision to let one action through, and the only way
+// to its endpoint and credential. Call Finish once the action is over.
+type Permit struct {
+	ID audit.ID
+
+	gate     *Gate
+	config   *config.Config
+	endpoint *config.Endpoint
+	started  time.Time
+	lapses   time.Time // of an approval, else zero
+	approved []string
+}
+
+// Current reports whether the permit still stands, for an action that is carried
+// out some time after it was admitted. If not, admit the action again.
+func (p *Permit) Current() bool {
+	return p.gate != nil && p.config == p.gate.Config() && (p.lapses.IsZero() || time.Now().Before(p.lapses))
+}
+
+// Finish records the outcome, and how long the action took.
+func (p *Permit) Finish(outcome audit.Outcome) {
+	outcome.Duration = time.Since(p.started)
+	outcome.Error = p.gate.Redact(outcome.Error)
+	p.gate.Audit.Finished(p.ID, outcome)
+}
+
+// Dial connects to one of the hosts that the endpoint declares.
+func (p *Permit) Dial(ctx context.Context, host config.Host) (net.Conn, error) {
+	for _, pattern := range host.Patterns() {
+		if slices.Contains(p.endpoint.Hosts, pattern) {
+			return p.gate.Dialer.dial(ctx, host, !pattern.IsWildcard())
+		}
+	}
+	return nil, fmt.Errorf("endpoint %q does not declare %s", p.endpoint.Name, host.Address())
+}
+
+// UpstreamTLS verifies that the server is the named host of the endpoint.
+func (p *Permit) UpstreamTLS(host config.Host) (*tls.Config, error) {
+	roots, err := p.endpoint.Roots()
+	return &tls.Config{ServerName: host.Name, RootCAs: roots, MinVersion: tls.VersionTLS12}, err
+}
+
+// DatabaseLogin returns the real login for a database endpoint: its second one,
+// if it has that and the session may write.
+func (p *Permit) DatabaseLogin(ctx context.Context, writes bool) (credentials.Login, error) {
+	credential := p.endpoint.Credential
+	if second := p.endpoint.Postgres.WriteCredential; writes && second != nil {
+		credential = second
+	}
+	return credential.Database.Login(ctx, &p.gate.keeper, p.endpoint.Hosts[0].Address())
+}
+
+// Sign puts the endpoint's real credential, if it has one, into a request.
+func (p *Permit) Sign(request *http.Request) error {
+	if p.endpoint.Credential == nil {
+		return nil
+	}
+	return p.endpoint.Credential.HTTP.Sign(&p.gate.keeper, request)
+}

@@ -1,0 +1,147 @@
+// Package server assembles a running gateway: its state, its listeners and the
+// protocols behind them.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/wirelatch/wirelatch/approvals"
+	"github.com/wirelatch/wirelatch/audit"
+	"github.com/wirelatch/wirelatch/console"
+	"github.com/wirelatch/wirelatch/credentials"
+	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/store"
+)
+
+// A service answers on a listener until ctx ends, and returns once all its
+// connections are closed.
+type service func(ctx context.Context, gate *gateway.Gate, listener net.Listener) error
+
+// Options say what to serve.
+type Options struct {
+	ConfigPath string
+	Log        *slog.Logger
+	Dialer     gateway.Dialer
+}
+
+// A Server is a gateway that is listening, ready to [Server.Run].
+type Server struct {
+	Gate *gateway.Gate
+
+	path     string
+	loaded   []config.File
+	services map[net.Listener]service
+	closers  []io.Closer
+}
+
+// Open loads the configuration, opens the state and binds the listeners.
+func Open(ctx context.Context, options Options) (_ *Server, err error) {
+	s := &Server{path: options.ConfigPath, services: map[net.Listener]service{}}
+	if s.loaded, err = config.Read(s.path); err != nil {
+		return nil, err
+	}
+	cfg, err := config.Parse(s.loaded)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, s.close())
+		}
+	}()
+	parts := gateway.Parts{Log: options.Log, Dialer: options.Dialer}
+	if err := s.openState(ctx, cfg.Gateway, &parts); err != nil {
+		return nil, err
+	}
+	if err := s.listen(cfg.Gateway, &parts.Dialer); err != nil {
+		return nil, err
+	}
+	s.Gate, err = gateway.New(ctx, cfg, parts)
+	return s, err
+}
+
+func (s *Server) openState(ctx context.Context, settings config.Settings, parts *gateway.Parts) error {
+	dir := settings.StateDir
+	if err := settings.MakeStateDir(); err != nil {
+		return err
+	}
+	lock, err := os.OpenFile(filepath.Join(dir, "lock"), os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return err
+	}
+	s.closers = append(s.closers, lock)
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		return fmt.Errorf("another gateway is already running with state_dir %s: %w", dir, err)
+	}
+	if parts.Signer, err = credentials.OpenSigner(dir); err != nil {
+		return err
+	}
+	if parts.Authority, err = credentials.OpenAuthority(dir); err != nil {
+		return err
+	}
+	db, err := store.Open(ctx, dir)
+	if err != nil {
+		return err
+	}
+	s.closers = append(s.closers, db)
+	parts.Holds = approvals.NewQueue(db)
+	if parts.Audit, err = audit.Open(settings.AuditDir(), audit.Options{AgentBytesPerSecond: settings.AuditRate}); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, parts.Audit)
+	return nil
+}
+
+func (s *Server) listen(settings config.Settings, dialer *gateway.Dialer) error {
+	for _, protocol := range protocols(settings) {
+		listener, err := net.Listen("tcp", protocol.address)
+		if err != nil {
+			return fmt.Errorf("%w; choose another address with gateway { %s = ... }", err, protocol.attribute)
+		}
+		s.services[listener] = protocol.serve
+		dialer.Listeners = append(dialer.Listeners, listener.Addr().(*net.TCPAddr).AddrPort())
+	}
+	listener, err := console.Listen(settings.StateDir)
+	if err == nil {
+		s.services[listener] = console.Serve
+	}
+	return err
+}
+
+// Run serves until ctx ends, and then releases everything.
+func (s *Server) Run(ctx context.Context) error {
+	s.Gate.Note(ctx, audit.EventStart, s.path, digest(s.loaded))
+	group, ctx := errgroup.WithContext(ctx)
+	for listener, serve := range s.services {
+		group.Go(func() error { return serve(ctx, s.Gate, listener) })
+	}
+	group.Go(func() error {
+		s.follow(ctx)
+		return nil
+	})
+	err := group.Wait()
+	s.Gate.Note(context.WithoutCancel(ctx), audit.EventStop, s.path, "")
+	return errors.Join(err, s.close())
+}
+
+func (s *Server) close() (err error) {
+	for listener := range s.services {
+		_ = listener.Close() // its service may have closed it already
+	}
+	for _, closer := range slices.Backward(s.closers) {
+		err = errors.Join(err, closer.Close())
+	}
+	return err
+}
