@@ -1,6 +1,7 @@
 package credentials
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/x509"
 	"encoding/pem"
@@ -25,7 +26,8 @@ func readKeyFile(path string, generate func() ([]byte, error)) ([]byte, error) {
 	case info.Mode().Perm()&0o006 != 0:
 		return nil, fmt.Errorf("%s is a private key that every user can reach; run chmod 600 on it", path)
 	}
-	return os.ReadFile(path)
+	content, err := os.ReadFile(path)
+	return bytes.TrimPrefix(content, []byte("\ufeff")), err
 }
 
 func createKeyFile(path string, generate func() ([]byte, error)) error {
