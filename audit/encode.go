@@ -65,20 +65,18 @@ func (b *buffer) params(params []string, limit int) {
 		return
 	}
 	const punctuation = len(`"",`) // so that empty parameters are not free
-	separator := `,"params":[`
-	whole := true
-	for _, param := range params {
-		limit = max(limit, 0)
+	separator, whole := `,"params":[`, 0
+	for ; whole < len(params) && limit > 0; whole++ {
+		param := params[whole]
 		b.raw(separator)
 		b.quote(prefix(param, limit))
-		separator = ","
-		if whole = len(param) < limit; !whole {
+		if len(param) > limit {
 			break
 		}
-		limit -= len(param) + punctuation
+		separator, limit = ",", limit-len(param)-punctuation
 	}
 	b.raw("]")
-	if whole {
+	if whole == len(params) {
 		return
 	}
 	size, hash := 0, sha256.New()

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -21,7 +22,7 @@ func allowed(agent, text string) *Entry {
 		Effects: []policy.Effect{{Verb: "select", Target: dotted.Target("public", "orders")}},
 	}
 	return &Entry{
-		Action: action, Protocol: "postgres", Client: "127.0.0.1:50412", TokenID: "k3m6x2abq7w4e5rt",
+		Action: action, Protocol: "postgres", Client: "127.0.0.1:50412", TokenID: strings.Repeat("t", 16),
 		Decision: policy.Decision{Verdict: policy.Allow, Effect: &action.Effects[0], Rule: readRule},
 	}
 }
@@ -87,14 +88,28 @@ func verified(t testing.TB, dir string) Report {
 	return report
 }
 
-func broken(t testing.TB, dir string) *Break {
+func broken(t testing.TB, dir string) Break {
 	t.Helper()
 	_, err := Verify(dir)
 	found, ok := errors.AsType[*Break](err)
 	if !ok {
 		t.Fatalf("Verify returned %v, want a break", err)
 	}
-	return found
+	return *found
+}
+
+// rewrite saves an edited file the way editors do, as a new file in its place.
+func rewrite(path string, edit func(string) string) error {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	draft, err := os.Create(path + ".draft")
+	if err != nil {
+		return err
+	}
+	_, err = draft.WriteString(edit(string(content)))
+	return errors.Join(err, draft.Close(), os.Rename(path+".draft", path))
 }
 
 func appendTo(t testing.TB, path, text string) {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"os"
@@ -23,7 +24,11 @@ func linesFrom(path string, offset int64) iter.Seq2[[]byte, error] {
 			return
 		}
 		defer file.Close()
-		size := max(end-offset, 0)
+		size := end - offset
+		if size < 0 {
+			yield(nil, fmt.Errorf("%s has shrunk since it was last read; run `wirelatch audit verify`", path))
+			return
+		}
 		reader := bufio.NewReaderSize(io.NewSectionReader(file, offset, size), int(min(size, readBytes)))
 		for {
 			line, err := reader.ReadBytes('\n')

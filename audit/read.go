@@ -79,13 +79,12 @@ func parseLine(path string, line []byte, readErr error) (Record, error) {
 }
 
 // merge interleaves chains by time, up to the first error. A chain begins after
-// the one before it did, so only those that overlap are open together.
+// the one before it did, so it is not opened while that one's header is to come.
 func merge(chains []iter.Seq2[Record, error]) iter.Seq2[Record, error] {
 	type cursor struct {
-		head    Record
-		next    func() (Record, error, bool)
-		stop    func()
-		yielded bool
+		head Record
+		next func() (Record, error, bool)
+		stop func()
 	}
 	return func(yield func(Record, error) bool) {
 		var open []*cursor
@@ -96,13 +95,12 @@ func merge(chains []iter.Seq2[Record, error]) iter.Seq2[Record, error] {
 		}()
 		for waiting := chains; len(open)+len(waiting) > 0; {
 			var c *cursor
-			if len(waiting) > 0 && (len(open) == 0 || open[len(open)-1].yielded) {
+			if len(waiting) > 0 && (len(open) == 0 || open[len(open)-1].head.Kind != KindHeader) {
 				c = new(cursor)
 				c.next, c.stop = iter.Pull2(waiting[0])
 				open, waiting = append(open, c), waiting[1:]
 			} else {
 				c = slices.MinFunc(open, func(a, b *cursor) int { return byTime(a.head, b.head) })
-				c.yielded = true
 				if !yield(c.head, nil) {
 					return
 				}

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -102,6 +103,8 @@ func parseRecord(line []byte) (Record, error) {
 	switch {
 	case r.Version > formatVersion:
 		return Record{}, fmt.Errorf("the file has format version %d; read it with a newer wirelatch", r.Version)
+	case bytes.HasPrefix(line, []byte("\ufeff")):
+		return Record{}, errors.New("an editor has added a byte order mark")
 	case err != nil:
 		return Record{}, fmt.Errorf("not an audit record: %s", plaintext.Line(prefix(err.Error(), maxNameBytes)))
 	case r.ID == "" || r.Kind == "" || r.Hash == "":

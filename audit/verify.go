@@ -39,7 +39,7 @@ type Break struct {
 	Problem string
 }
 
-func (b *Break) Error() string { return plaintext.Line(b.Place.String() + ": " + b.Problem) }
+func (b *Break) Error() string { return plaintext.Line(fmt.Sprintf("%s: %s", b.Place, b.Problem)) }
 
 // Verify checks every chain in dir, which may be in use. If a record or file was
 // edited, removed or moved, the error is a [*Break].
@@ -81,8 +81,8 @@ type verifier struct {
 func linkedRecords(dir string, chains [][]fileName) map[ID]string {
 	linked := map[ID]string{}
 	for _, files := range chains {
-		for line := range linesFrom(files[0].in(dir), 0) {
-			if header, err := parseRecord(line); err == nil && header.Follows != nil {
+		for line, err := range linesFrom(files[0].in(dir), 0) {
+			if header, err := parseLine(files[0].in(dir), line, err); err == nil && header.Follows != nil {
 				linked[header.Follows.ID] = ""
 			}
 			break
