@@ -1,6 +1,7 @@
 package credentials
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 )
@@ -10,6 +11,21 @@ import (
 type APIKey struct {
 	Placeholder string
 	Secret      Source
+}
+
+var keyHeaders = []string{"Authorization", "X-Api-Key"}
+
+// Check implements [RequestSigner].
+func (k APIKey) Check(request *http.Request) error {
+	user, password, _ := request.BasicAuth()
+	for _, name := range keyHeaders {
+		for _, value := range request.Header[name] {
+			if !strings.HasSuffix(value, k.Placeholder) && (name != "Authorization" || (user != k.Placeholder && password != k.Placeholder)) {
+				return fmt.Errorf("%s must hold the placeholder %s", name, k.Placeholder)
+			}
+		}
+	}
+	return nil
 }
 
 // Sign implements [RequestSigner]. Only a whole value is swapped, so that the
@@ -28,7 +44,7 @@ func (k APIKey) Sign(keeper *Keeper, request *http.Request) error {
 	if user, password, ok := request.BasicAuth(); ok {
 		request.SetBasicAuth(swap(user), swap(password))
 	}
-	for _, name := range []string{"Authorization", "X-Api-Key"} {
+	for _, name := range keyHeaders {
 		for i, value := range request.Header[name] {
 			start := strings.LastIndexByte(value, ' ') + 1
 			request.Header[name][i] = value[:start] + swap(value[start:])

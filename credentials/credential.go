@@ -19,6 +19,9 @@ type Credential struct {
 
 	Database DatabaseLogin
 	HTTP     RequestSigner
+
+	// Certificate returns the client certificate for a TLS handshake.
+	Certificate func(ctx context.Context, keeper *Keeper) (*tls.Certificate, error)
 }
 
 // A Variable is one entry of an agent's environment.
@@ -41,6 +44,10 @@ type Login struct {
 
 // A RequestSigner puts a real secret into a request on its way upstream.
 type RequestSigner interface {
+	// Check objects to a request that the agent has put a credential of its own
+	// in. It reads no secret, and runs before the request is judged.
+	Check(request *http.Request) error
+
 	// Sign changes the request in place. After an error it must not be sent.
 	Sign(keeper *Keeper, request *http.Request) error
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
-	"net/http"
 	"slices"
 	"time"
 
@@ -64,12 +63,4 @@ func (p *Permit) DatabaseLogin(ctx context.Context, writes bool) (credentials.Lo
 		credential = second
 	}
 	return credential.Database.Login(ctx, &p.gate.keeper, p.endpoint.Hosts[0].Address())
-}
-
-// Sign puts the endpoint's real credential, if it has one, into a request.
-func (p *Permit) Sign(request *http.Request) error {
-	if p.endpoint.Credential == nil {
-		return nil
-	}
-	return p.endpoint.Credential.HTTP.Sign(&p.gate.keeper, request)
 }
