@@ -40,6 +40,7 @@ type Gate struct {
 	config  atomic.Pointer[config.Config]
 	keeper  credentials.Keeper
 	watches sync.Map // of *watch
+	pools   sync.Map // an endpoint's Definition to its *pool
 }
 
 // New returns a Gate that enforces cfg.
@@ -64,6 +65,7 @@ func (g *Gate) Reload(ctx context.Context, cfg *config.Config) error {
 		cfg = &running
 	}
 	g.config.Store(cfg)
+	g.dropPools()
 	g.Review()
 	return nil
 }

@@ -1,0 +1,139 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/wirelatch/wirelatch/internal/config"
+)
+
+const (
+	handshakeTimeout = 10 * time.Second
+
+	// Below the minute after which most load balancers drop an idle connection.
+	idleUpstreamTimeout = 50 * time.Second
+	idleUpstreamsKept   = 256
+)
+
+// RoundTrip sends a request to the endpoint, with its real credential. It is
+// the only way upstream for HTTP, and may change the request.
+func (p *Permit) RoundTrip(request *http.Request) (*http.Response, error) {
+	pooled, ok := p.gate.pools.Load(p.endpoint.Definition)
+	if !ok {
+		pooled, _ = p.gate.pools.LoadOrStore(p.endpoint.Definition, newPool(*p))
+	}
+	return p.exchange(request, pooled.(*pool))
+}
+
+// dropPools closes the connections of endpoints that have changed or gone.
+func (g *Gate) dropPools() {
+	for definition, pooled := range g.pools.Range {
+		if pool := pooled.(*pool); !sameEndpoint(pool.permit.endpoint, g.Config()) {
+			g.pools.Delete(definition)
+			pool.http1.CloseIdleConnections()
+			pool.http2.CloseIdleConnections()
+			pool.plainHTTP2.CloseIdleConnections()
+		}
+	}
+}
+
+// A pool keeps one endpoint's connections.
+type pool struct {
+	// permit is the first that was given. All permits of one endpoint dial alike.
+	permit   Permit
+	sessions tls.ClientSessionCache
+
+	http1, http2, plainHTTP2 *http.Transport
+}
+
+func newPool(permit Permit) *pool {
+	var http1, http2, plainHTTP2 http.Protocols
+	http1.SetHTTP1(true)
+	http2.SetHTTP1(true)
+	http2.SetHTTP2(true)
+	plainHTTP2.SetUnencryptedHTTP2(true)
+	p := &pool{permit: permit, sessions: tls.NewLRUClientSessionCache(0)}
+	p.http1 = p.transport(&http1, "http/1.1")
+	p.http2 = p.transport(&http2, "h2", "http/1.1")
+	p.plainHTTP2 = p.transport(&plainHTTP2)
+	return p
+}
+
+func (p *pool) transport(protocols *http.Protocols, offered ...string) *http.Transport {
+	return &http.Transport{
+		Protocols: protocols,
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			return p.permit.Dial(ctx, hostAt(address, true))
+		},
+		DialTLSContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			return p.dialTLS(ctx, hostAt(address, false), offered)
+		},
+		DisableCompression:     true,
+		MaxIdleConns:           idleUpstreamsKept,
+		MaxIdleConnsPerHost:    idleUpstreamsKept,
+		IdleConnTimeout:        idleUpstreamTimeout,
+		ExpectContinueTimeout:  time.Second,
+		MaxResponseHeaderBytes: http.DefaultMaxHeaderBytes,
+		HTTP2:                  &http.HTTP2Config{MaxReceiveBufferPerStream: 2 << 20},
+	}
+}
+
+func hostAt(address string, plain bool) config.Host {
+	name, port, _ := net.SplitHostPort(address)
+	host := config.NewHost(name, cmp.Or(port, "0")) // without a port it would name a socket
+	host.Plain = plain
+	return host
+}
+
+// RoundTrip speaks the version that the agent chose, since upgrades need
+// HTTP/1.1 and gRPC needs HTTP/2.
+func (p *pool) RoundTrip(request *http.Request) (*http.Response, error) {
+	// On the strength of these, as it spells them, net/http would send a write twice.
+	for name, respelled := range idempotencyHeaders {
+		if values, ok := request.Header[name]; ok {
+			delete(request.Header, name)
+			request.Header[respelled] = values
+		}
+	}
+	switch {
+	case request.ProtoMajor < 2:
+		return p.http1.RoundTrip(request)
+	case request.URL.Scheme == "http":
+		return p.plainHTTP2.RoundTrip(request)
+	default:
+		return p.http2.RoundTrip(request)
+	}
+}
+
+var idempotencyHeaders = map[string]string{"Idempotency-Key": "idempotency-key", "X-Idempotency-Key": "x-idempotency-key"}
+
+func (p *pool) dialTLS(ctx context.Context, host config.Host, offered []string) (net.Conn, error) {
+	settings, err := p.permit.UpstreamTLS(host)
+	if err != nil {
+		return nil, err
+	}
+	settings.NextProtos = offered
+	if credential := p.permit.endpoint.Credential; credential != nil && credential.Certificate != nil {
+		settings.GetClientCertificate = func(asked *tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			return credential.Certificate(asked.Context(), &p.permit.gate.keeper)
+		}
+	} else {
+		settings.ClientSessionCache = p.sessions // a resumed session would outlive a rotated certificate
+	}
+	conn, err := p.permit.Dial(ctx, host)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	secured := tls.Client(conn, settings)
+	if err := secured.HandshakeContext(ctx); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return secured, nil
+}
