@@ -1,0 +1,50 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/wirelatch/wirelatch/internal/agentenv"
+)
+
+func envCommand(a *app) *cobra.Command {
+	var (
+		options agentenv.Options
+		format  string
+	)
+	cmd := &cobra.Command{
+		Use:     "env AGENT",
+		Short:   "Mint a token and print an agent's environment",
+		Example: "  eval \"$(wirelatch env agent)\"\n  wirelatch env agent --ttl 1h --format dotenv > agent.env",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			render := agentenv.Formats[format]
+			if render == nil {
+				return usagef("unknown format %q; use sh, dotenv or json", format)
+			}
+			if options.TTL <= 0 {
+				return usagef("--ttl must be above zero, such as 24h")
+			}
+			cfg, err := a.load()
+			if err != nil {
+				return err
+			}
+			options.Agent = args[0]
+			environment, err := agentenv.New(cfg, options)
+			if err != nil {
+				return err
+			}
+			text, err := render(environment)
+			if err != nil {
+				return err
+			}
+			if len(cfg.EndpointsFor(options.Agent)) == 0 {
+				cmd.PrintErrf("No allow or hold rule names agent %q, so it will be refused everything.\n", options.Agent)
+			}
+			return show(cmd, text)
+		},
+	}
+	cmd.Flags().DurationVar(&options.TTL, "ttl", agentenv.DefaultTTL, "how long the token lasts")
+	cmd.Flags().StringVar(&format, "format", "sh", "sh, dotenv or json")
+	cmd.Flags().StringVar(&options.Dir, "dir", "", "a `folder` for the files that the agent must read (default in /var/tmp)")
+	return cmd
+}

@@ -1,0 +1,122 @@
+// Wirelatch is a wire-level firewall for AI agents. This package holds flags
+// and wiring only, in one file for each group of commands.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wirelatch/wirelatch/internal/agentenv"
+	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/plaintext"
+)
+
+const (
+	exitFailure = 1 // a failed check or a refusal
+	exitUsage   = 2
+
+	defaultConfig = "wirelatch.hcl"
+)
+
+var commands = []func(*app) *cobra.Command{
+	serveCommand,
+	envCommand,
+	versionCommand,
+}
+
+// An app holds the flags that every command has.
+type app struct {
+	configFlag string
+}
+
+func (a *app) configPath() string {
+	return cmp.Or(a.configFlag, os.Getenv("WIRELATCH_CONFIG"), defaultConfig)
+}
+
+func (a *app) load() (*config.Config, error) { return config.Load(a.configPath()) }
+
+// program is what to type in another terminal, in this folder, to mean the same configuration.
+func (a *app) program() string {
+	program := agentenv.ShellWord(os.Args[0])
+	if path := a.configPath(); path != defaultConfig {
+		program += " -c " + agentenv.ShellWord(path)
+	}
+	return program
+}
+
+// A usageError is a mistake in the command line that only the command can see.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	var (
+		a       app
+		started bool // cobra has accepted the command line
+	)
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:              "wirelatch",
+		Short:            "A wire-level firewall for AI agents",
+		SilenceErrors:    true,
+		SilenceUsage:     true,
+		PersistentPreRun: func(*cobra.Command, []string) { started = true },
+	}
+	root.SetOut(os.Stdout)
+	root.PersistentFlags().StringVarP(&a.configFlag, "config", "c", "", "a configuration `file` or folder (default $WIRELATCH_CONFIG, then "+defaultConfig+")")
+	for _, command := range commands {
+		root.AddCommand(command(&a))
+	}
+	cmd, err := root.ExecuteC()
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, plaintext.Block(err.Error()))
+	if started && !errors.As(err, new(usageError)) {
+		return exitFailure
+	}
+	fmt.Fprintf(os.Stderr, "Usage: %s\nSee `%s --help`.\n", cmd.UseLine(), cmd.CommandPath())
+	return exitUsage
+}
+
+// untilStopped ends at the first signal to stop. A second one ends the process.
+func untilStopped(cmd *cobra.Command) context.Context {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(cmd.Context(), signals...)
+	context.AfterFunc(ctx, stop)
+	return ctx
+}
+
+// show writes a command's result, and fails if it could not be written.
+func show(cmd *cobra.Command, text string) error {
+	_, err := fmt.Fprint(cmd.OutOrStdout(), text)
+	return err
+}
+
+func versionCommand(*app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			build, ok := debug.ReadBuildInfo()
+			if !ok {
+				return errors.New("this binary was built without version information")
+			}
+			return show(cmd, fmt.Sprintf("wirelatch %s %s\n", build.Main.Version, build.GoVersion))
+		},
+	}
+}
