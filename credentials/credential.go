@@ -57,3 +57,9 @@ type RequestSigner interface {
 func Placeholder(credential string) string {
 	return "wirelatch-placeholder-" + credential
 }
+
+// An Issuer gets short-lived tokens from a service.
+type Issuer interface {
+	// Token returns one that is valid now, reusing the last while it can.
+	Token(ctx context.Context, keeper *Keeper) (Secret, error)
+}

@@ -2,85 +2,188 @@ package credentials
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/wirelatch/wirelatch/credentials/scrub"
 )
 
-// minRedactedLength spares ordinary words. Text as short as this that an agent
-// wrote says nothing about a secret, while a gap in its place would.
-const minRedactedLength = 6
+const (
+	// fetchTimeout bounds one reading of a source or one call for a token.
+	fetchTimeout = 30 * time.Second
 
-// A Keeper reads secrets, caches them, and remembers every value that it has
-// seen so that none is ever logged. The zero Keeper is ready to use.
+	// retryAfter is how long a failure stands, so that an agent's requests
+	// cannot become a flood of commands or logins.
+	retryAfter = time.Second
+)
+
+// A Keeper reads secrets, caches them, and remembers their recent values so that
+// none is ever logged. The zero Keeper is ready to use.
 type Keeper struct {
-	cache sync.Map // source name to *cachedSecret
+	parent *Keeper // of one that [Keeper.For] made
+	seen   memory
 
-	mu   sync.Mutex
-	seen atomic.Pointer[[]string] // longest first
+	cache    sync.Map // name to *slot
+	children sync.Map // credential name to *Keeper
 }
 
-type cachedSecret struct {
-	mu      sync.Mutex
-	secret  Secret
+// A slot holds the latest reading of one secret.
+type slot struct {
+	latest atomic.Pointer[reading]
+}
+
+// A reading's results are set once done is closed.
+type reading struct {
+	inputs []string // the secrets that it was derived from
+	done   chan struct{}
+
+	value   string
+	err     error
 	expires time.Time
 }
 
-// Read returns the source's secret, without the line ending that editors add.
-func (k *Keeper) Read(ctx context.Context, source Source) (Secret, error) {
-	name := source.String()
-	slot, ok := k.cache.Load(name)
+type fetchFunc func(ctx context.Context) (value string, keep time.Duration, err error)
+
+// For returns a Keeper that shares k's cache, and whose [Keeper.Secrets] are
+// only those read through it, each standing for the credential's placeholder.
+func (k *Keeper) For(credential string) *Keeper {
+	child, ok := k.children.Load(credential)
 	if !ok {
-		slot, _ = k.cache.LoadOrStore(name, new(cachedSecret))
+		child, _ = k.children.LoadOrStore(credential, &Keeper{parent: k, seen: memory{placeholder: Placeholder(credential)}})
 	}
-	cached := slot.(*cachedSecret)
-	cached.mu.Lock()
-	defer cached.mu.Unlock()
-	if time.Now().Before(cached.expires) {
-		return cached.secret, nil
+	return child.(*Keeper)
+}
+
+func (k *Keeper) root() *Keeper {
+	if k.parent != nil {
+		return k.parent.root()
 	}
-	value, keep, err := source.Fetch(ctx)
+	return k
+}
+
+// Read returns the source's secret, without the line ending that editors add.
+// Once a value is due to be read again it is never used, even if that fails.
+func (k *Keeper) Read(ctx context.Context, source Source) (Secret, error) {
+	return k.cached(ctx, source.String(), nil, source.Fetch)
+}
+
+// reveal reads several sources. One that is nil gives "".
+func (k *Keeper) reveal(ctx context.Context, sources ...Source) ([]string, error) {
+	values := make([]string, len(sources))
+	for i, source := range sources {
+		if source == nil {
+			continue
+		}
+		secret, err := k.Read(ctx, source)
+		if err != nil {
+			return nil, err
+		}
+		values[i] = secret.Reveal()
+	}
+	return values, nil
+}
+
+// cached calls fetch when the named secret is due or its inputs have changed.
+// Callers share one call, which outlives them: a token that is being exchanged
+// must not be lost because an agent hung up.
+func (k *Keeper) cached(ctx context.Context, name string, inputs []string, fetch fetchFunc) (Secret, error) {
+	stored, ok := k.root().cache.Load(name)
+	if !ok {
+		stored, _ = k.root().cache.LoadOrStore(name, new(slot))
+	}
+	slot := stored.(*slot)
+	for {
+		current := slot.latest.Load()
+		if current == nil || current.isOver(inputs) {
+			next := &reading{inputs: inputs, done: make(chan struct{})}
+			if !slot.latest.CompareAndSwap(current, next) {
+				continue
+			}
+			current = next
+			go k.root().fill(name, next, fetch) //nolint:gosec // outlives the request on purpose
+		}
+		if err := current.wait(ctx); err != nil {
+			return Secret{}, fmt.Errorf("reading %s: %w", name, err)
+		}
+		if slices.Equal(current.inputs, inputs) {
+			k.note(name, current.value)
+			return NewSecret(current.value), nil
+		}
+	}
+}
+
+func (r *reading) isDone() bool {
+	select {
+	case <-r.done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (r *reading) isOver(inputs []string) bool {
+	return r.isDone() && (!time.Now().Before(r.expires) || !slices.Equal(r.inputs, inputs))
+}
+
+func (r *reading) wait(ctx context.Context) error {
+	if r.isDone() {
+		return r.err
+	}
+	select {
+	case <-r.done:
+		return r.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (k *Keeper) fill(name string, r *reading, fetch fetchFunc) {
+	defer close(r.done)
+	ctx, cancel := context.WithTimeout(context.Background(), fetchTimeout)
+	defer cancel()
+	value, keep, err := fetch(ctx)
+	if value = strings.TrimRight(value, "\r\n"); err == nil && value == "" {
+		err = errors.New("it is empty")
+	}
 	if err != nil {
-		return Secret{}, fmt.Errorf("reading %s: %w", name, err)
+		if k.Reveals(err.Error()) {
+			err = errors.New(k.Redact(err.Error()))
+		}
+		r.err, r.expires = err, time.Now().Add(retryAfter)
+		return
 	}
-	if value = strings.TrimRight(value, "\r\n"); value == "" {
-		return Secret{}, fmt.Errorf("reading %s: it is empty", name)
-	}
-	cached.secret, cached.expires = k.Remember(value), time.Now().Add(keep)
-	return cached.secret, nil
+	k.note(name, value)
+	// By the wall clock, which unlike the monotonic one runs while a laptop sleeps.
+	r.value, r.expires = value, time.Now().Add(keep).Round(0)
 }
 
 // Remember wraps a value and adds it to those that [Keeper.Redact] hides.
 func (k *Keeper) Remember(value string) Secret {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if seen := k.values(); len(value) >= minRedactedLength && !slices.Contains(seen, value) {
-		seen = append(slices.Clone(seen), value)
-		slices.SortFunc(seen, func(a, b string) int { return len(b) - len(a) })
-		k.seen.Store(&seen)
-	}
+	k.note("", value)
 	return NewSecret(value)
 }
 
-func (k *Keeper) values() []string {
-	if seen := k.seen.Load(); seen != nil {
-		return *seen
+func (k *Keeper) note(origin, value string) {
+	if k.parent == nil {
+		k.seen.add(origin, value)
+		return
 	}
-	return nil
+	k.parent.note(origin, value)
+	if !strings.Contains(value, "\n") { // a key file is never sent, so it cannot come back
+		k.seen.add(origin, value)
+	}
 }
+
+// Secrets returns the recent values of all that was read through k.
+func (k *Keeper) Secrets() *scrub.Set { return k.seen.set() }
 
 // Reveals reports whether text contains a secret.
-func (k *Keeper) Reveals(text string) bool {
-	return slices.ContainsFunc(k.values(), func(value string) bool { return strings.Contains(text, value) })
-}
+func (k *Keeper) Reveals(text string) bool { return k.root().Secrets().Contains(text) }
 
 // Redact hides every secret in text.
-func (k *Keeper) Redact(text string) string {
-	for _, value := range k.values() {
-		text = strings.ReplaceAll(text, value, Redacted)
-	}
-	return text
-}
+func (k *Keeper) Redact(text string) string { return k.root().Secrets().Replace(text) }

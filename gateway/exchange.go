@@ -1,13 +1,48 @@
 package gateway
 
-import "net/http"
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
 
-// exchange sends a request with the endpoint's real credential in it.
+	"github.com/wirelatch/wirelatch/credentials"
+	"github.com/wirelatch/wirelatch/credentials/scrub"
+)
+
+// ErrNoCredential means that nothing was sent, because the real credential could
+// not be put in. The operator's log has the cause.
+var ErrNoCredential = errors.New("the gateway could not apply its credential")
+
+// exchange sends a request with the endpoint's real credential in it, and returns
+// a response with none.
 func (p *Permit) exchange(request *http.Request, transport http.RoundTripper) (*http.Response, error) {
-	if credential := p.endpoint.Credential; credential != nil && credential.HTTP != nil {
-		if err := credential.HTTP.Sign(&p.gate.keeper, request); err != nil {
-			return nil, err
-		}
+	if credential := p.endpoint.Credential; credential == nil || credential.HTTP == nil {
+		return transport.RoundTrip(request)
 	}
-	return transport.RoundTrip(request)
+	return scrub.Exchange{Sign: p.sign, Transport: transport}.RoundTrip(request)
+}
+
+func (p *Permit) sign(request *http.Request) (*scrub.Set, error) {
+	credential := p.endpoint.Credential
+	keeper := p.gate.keeper.For(credential.Name)
+	given := request.Header.Get("Authorization")
+	if err := credential.HTTP.Sign(keeper, request); err != nil {
+		if request.Context().Err() != nil {
+			return nil, request.Context().Err()
+		}
+		p.gate.Log.Error("a credential failed", "credential", credential.Name, "id", p.ID, "error", p.gate.Redact(err.Error()))
+		return nil, fmt.Errorf("%w %q", ErrNoCredential, credential.Name)
+	}
+	sent := request.Header.Get("Authorization")
+	login, isBasic := strings.CutPrefix(sent, "Basic ")
+	if !isBasic || sent == given {
+		return keeper.Secrets(), nil
+	}
+	// An echo of a Basic login reads as what the agent sent.
+	_, carried, ok := strings.Cut(given, " ")
+	if !ok {
+		carried = credentials.Placeholder(credential.Name)
+	}
+	return keeper.Secrets().With(login, carried), nil
 }

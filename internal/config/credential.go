@@ -29,13 +29,6 @@ func decodePassword(b *block, c *Credential) {
 	c.Database = credentials.Password{User: b.text("user", ""), Secret: b.secret("secret", c)}
 }
 
-func decodeToken(b *block, c *Credential) {
-	b.require("secret", `env("NAME")`)
-	key := credentials.APIKey{Placeholder: credentials.Placeholder(c.Name), Secret: b.secret("secret", c)}
-	c.HTTP = key
-	c.Variables = []credentials.Variable{{Name: b.variable("variable", VariableName(c.Name, "TOKEN")), Value: key.Placeholder}}
-}
-
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 func (b *block) variable(name, fallback string) string {

@@ -27,7 +27,7 @@ func (c *Config) Route(host Host) *Endpoint {
 func decodeHTTP(b *block, e *Endpoint) {
 	b.require("hosts", `["api.example.com"]`)
 	e.HTTP = &HTTP{}
-	e.Credential = b.credential("credential", e, func(c *Credential) bool { return c.HTTP != nil })
+	e.Credential = b.credential("credential", e, func(c *Credential) bool { return c.HTTP != nil || c.Certificate != nil })
 	for _, text := range b.texts("hosts") {
 		host, ok := b.parseHost(text)
 		if !ok {
@@ -39,6 +39,7 @@ func decodeHTTP(b *block, e *Endpoint) {
 		b.config.routes[host] = e
 		e.Hosts = append(e.Hosts, host)
 	}
+	b.confineCredential(e)
 }
 
 func (b *block) parseHost(text policy.Located) (Host, bool) {

@@ -1,0 +1,79 @@
+package scrub
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+const (
+	compressedFlag = 1
+
+	// maxInflated bounds a compressed message, whose new length must be known
+	// before any of it is sent. It is four times what gRPC clients accept by default.
+	maxInflated = 16 << 20
+)
+
+// isEnveloped reports whether content is messages, each after a flag byte and a
+// length: gRPC, gRPC-Web and Connect's streams.
+func isEnveloped(media string) bool {
+	base, _, _ := strings.Cut(media, "+")
+	return base == "application/grpc" || base == "application/grpc-web" || base == "application/connect"
+}
+
+// envelopes scrubs each message at its own length, which keeps protobuf valid.
+// A compressed one is passed on uncompressed, as any message may be.
+func (s *Set) envelopes(response *http.Response, content io.Reader) io.Reader {
+	inflate := codings[cmp.Or(response.Header.Get("Grpc-Encoding"), response.Header.Get("Connect-Content-Encoding"))]
+	if inflate != nil {
+		setLength(response, -1)
+	}
+	var (
+		source    = bufio.NewReader(content)
+		current   = message{set: s, size: fitted}
+		remaining int
+		piece     []byte
+	)
+	return &pieceReader{next: func([]byte) ([]byte, error) {
+		piece = piece[:0]
+		if remaining == 0 {
+			piece = slices.Grow(piece, 5)[:5]
+			if _, err := io.ReadFull(source, piece); err != nil {
+				return nil, err
+			}
+			length := binary.BigEndian.Uint32(piece[1:])
+			if piece[0]&compressedFlag != 0 {
+				return s.inflated(piece[0], io.LimitReader(source, int64(length)), inflate)
+			}
+			remaining = int(length)
+		}
+		n := min(remaining, pieceSize)
+		remaining -= n
+		clean, err := current.read(source, n, remaining == 0)
+		piece = append(piece, clean...)
+		return piece, err
+	}}
+}
+
+func (s *Set) inflated(flags byte, compressed io.Reader, inflate coding) ([]byte, error) {
+	if inflate == nil {
+		return nil, fmt.Errorf("%w: a message's compression cannot be searched for secrets; use gzip or none", ErrWithheld)
+	}
+	plain, err := io.ReadAll(io.LimitReader(decode(compressed, []coding{inflate}), maxInflated+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(plain) > maxInflated {
+		return nil, fmt.Errorf("%w: a compressed message is over %d MiB; turn compression off", ErrWithheld, maxInflated>>20)
+	}
+	if _, err := io.Copy(io.Discard, compressed); err != nil {
+		return nil, err
+	}
+	plain, _ = s.replace(plain, fitted, true)
+	return append(binary.BigEndian.AppendUint32([]byte{flags &^ compressedFlag}, uint32(len(plain))), plain...), nil //nolint:gosec // at most maxInflated
+}
