@@ -4,11 +4,14 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/wirelatch/wirelatch/parsers/web"
 	"github.com/wirelatch/wirelatch/policy"
 )
 
 // HTTP is what an endpoint of kind "http" adds to its hosts.
-type HTTP struct{}
+type HTTP struct {
+	web.Protocols
+}
 
 // Route returns the endpoint that claims host, or nil. An exact name beats a
 // wildcard, and a longer wildcard a shorter one.
@@ -27,6 +30,7 @@ func (c *Config) Route(host Host) *Endpoint {
 func decodeHTTP(b *block, e *Endpoint) {
 	b.require("hosts", `["api.example.com"]`)
 	e.HTTP = &HTTP{}
+	e.Vocabularies = e.HTTP.Vocabularies()
 	e.Credential = b.credential("credential", e, func(c *Credential) bool { return c.HTTP != nil || c.Certificate != nil })
 	for _, text := range b.texts("hosts") {
 		host, ok := b.parseHost(text)

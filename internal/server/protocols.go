@@ -1,6 +1,7 @@
 package server
 
 import (
+	"github.com/wirelatch/wirelatch/gateway/web"
 	"github.com/wirelatch/wirelatch/internal/config"
 )
 
@@ -12,5 +13,14 @@ type protocol struct {
 }
 
 func protocols(settings config.Settings) []protocol {
-	return []protocol{}
+	return []protocol{
+		{"proxy", settings.Proxy, Dialects().Serve},
+	}
+}
+
+// Dialects are the kinds of endpoint that are reached through the proxy.
+func Dialects() web.Dialects {
+	return web.Dialects{
+		"http": web.HTTP{},
+	}
 }

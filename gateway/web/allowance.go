@@ -1,0 +1,60 @@
+package web
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// What one agent may use at a time, so that it cannot starve the others.
+const (
+	maxConnections = 4096
+	maxRequests    = 2048
+	maxMemory      = 256 << 20
+
+	// Certificates for undeclared hosts, made only to explain the refusal.
+	maxStrangers   = 32
+	strangerPeriod = time.Hour
+)
+
+// An allowance is what one agent is using.
+type allowance struct {
+	connections, requests, memory gauge
+
+	mu        sync.Mutex
+	strangers map[string]bool
+	renewed   time.Time
+}
+
+type gauge struct{ used atomic.Int64 }
+
+func (g *gauge) take(n, limit int) bool {
+	if g.used.Add(int64(n)) > int64(limit) {
+		g.give(n)
+		return false
+	}
+	return true
+}
+
+func (g *gauge) give(n int) { g.used.Add(-int64(n)) }
+
+// mayCertify reports whether an undeclared name is worth a certificate.
+func (a *allowance) mayCertify(name string) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if time.Since(a.renewed) > strangerPeriod {
+		a.strangers, a.renewed = map[string]bool{}, time.Now()
+	}
+	if len(a.strangers) < maxStrangers {
+		a.strangers[name] = true
+	}
+	return a.strangers[name]
+}
+
+func (s *server) allowanceOf(agent string) *allowance {
+	known, ok := s.allowances.Load(agent)
+	if !ok {
+		known, _ = s.allowances.LoadOrStore(agent, new(allowance))
+	}
+	return known.(*allowance)
+}

@@ -1,0 +1,65 @@
+package web
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/wirelatch/wirelatch/credentials"
+	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/policy"
+)
+
+// An exchange is a call on its way through the gateway.
+type exchange struct {
+	Call
+	body    Body
+	session *session
+	reading Reading
+	request gateway.Request
+}
+
+// serve takes one request, bound for host, along the decision path.
+func (s *server) serve(w http.ResponseWriter, r *http.Request, session *session, host config.Host) {
+	if !session.allowance.requests.take(1, maxRequests) {
+		overLimit(fmt.Sprintf("%d requests", maxRequests)).Write(w)
+		return
+	}
+	defer session.allowance.requests.give(1)
+
+	x := &exchange{session: session, body: Body{client: w, agent: session.allowance}}
+	x.Call = Call{Request: r, Body: &x.body, Agent: session.identity.Agent, Config: s.gate.Config()}
+	defer x.body.release()
+	x.reading = s.dialects.read(&x.Call, host)
+	x.request = gateway.Request{
+		Identity: session.identity, Protocol: x.reading.Protocol, Endpoint: x.Endpoint, Action: x.reading.Action, Waiter: x,
+	}
+	session.withhold(&x.request.Action)
+
+	permit, refusal := s.gate.Admit(r.Context(), &x.request)
+	if refusal != nil {
+		reject(w, r, &x.body, x.reading.Reject, refused(refusal))
+		return
+	}
+	(&relay{exchange: x, gate: s.gate, permit: permit}).run(w)
+}
+
+// withhold refuses an action that would put the agent's token on record, and
+// takes the token out of it.
+func (s *session) withhold(a *policy.Action) {
+	inEffect := func(e policy.Effect) bool {
+		return slices.ContainsFunc(e.Target.Segments, func(segment policy.Segment) bool { return s.shows(segment.Name) })
+	}
+	if s.shows(a.Text) || slices.ContainsFunc(a.Params, s.shows) || slices.ContainsFunc(a.Effects, inEffect) || (a.Problem != nil && s.shows(a.Problem.Error())) {
+		*a = policy.Action{Text: s.hide(a.Text), Problem: errors.New("the request holds the agent's own token, which is for the gateway alone")}
+	}
+}
+
+func (s *session) shows(text string) bool { return strings.Contains(text, s.signature) }
+
+func (s *session) hide(text string) string {
+	return strings.ReplaceAll(text, s.signature, credentials.Redacted)
+}

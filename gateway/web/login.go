@@ -1,0 +1,74 @@
+package web
+
+import (
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/wirelatch/wirelatch/gateway"
+)
+
+// A session is an agent that has shown its token.
+type session struct {
+	identity  *gateway.Identity
+	allowance *allowance
+
+	// signature is the part of the token that must never be written down.
+	signature string
+}
+
+// login finds out who sent a request to the proxy.
+func (s *server) login(c *client, r *http.Request) (*session, *Failure) {
+	if c.secured.Load() == nil && s.gate.NeedsTLS(c) {
+		return nil, &Failure{
+			Status: http.StatusForbidden, Message: "wirelatch takes tokens from other machines only over TLS",
+			Hint: "Use the https:// proxy URL that `wirelatch env` prints.",
+		}
+	}
+	authorization := r.Header.Get("Proxy-Authorization")
+	if c.session != nil && authorization == c.authorization {
+		return c.session, nil
+	}
+	user, token := parseAuthorization(authorization)
+	if token == "" {
+		return nil, unidentified("the request has no token")
+	}
+	identity, err := s.gate.Identify(r.Context(), user, token, r.RemoteAddr)
+	if err != nil {
+		return nil, unidentified(err.Error())
+	}
+	allowance := s.allowanceOf(identity.Agent)
+	if !c.claim(&allowance.connections) {
+		return nil, overLimit(fmt.Sprintf("%d connections", maxConnections))
+	}
+	c.authorization = authorization
+	c.session = &session{identity: identity, allowance: allowance, signature: token[strings.LastIndexByte(token, '.')+1:]}
+	return c.session, nil
+}
+
+func parseAuthorization(value string) (user, token string) {
+	scheme, rest, _ := strings.Cut(value, " ")
+	switch rest = strings.TrimSpace(rest); strings.ToLower(scheme) {
+	case "bearer":
+		return "", rest
+	case "basic":
+		pair, _ := base64.StdEncoding.DecodeString(rest) // what is cut short is no token
+		user, token, _ = strings.Cut(string(pair), ":")
+	}
+	return user, token
+}
+
+func unidentified(reason string) *Failure {
+	return &Failure{
+		Status: http.StatusProxyAuthRequired, Message: "wirelatch does not know who this is: " + reason, Reason: reason,
+		Hint: "Use the HTTPS_PROXY that `wirelatch env` prints.",
+	}
+}
+
+func overLimit(limit string) *Failure {
+	return &Failure{
+		Status: http.StatusTooManyRequests, Message: "wirelatch lets an agent have " + limit + " open at a time",
+		Hint: "Nothing was sent. Close some, and retry.",
+	}
+}

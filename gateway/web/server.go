@@ -1,0 +1,100 @@
+// Package web is the HTTP proxy that agents find in HTTPS_PROXY. It opens each
+// tunnel with the gateway's own CA, has a [Dialect] read every request, and
+// sends on only what the gate admits.
+package web
+
+import (
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/wirelatch/wirelatch/gateway"
+)
+
+const (
+	headerTimeout  = 15 * time.Second // and that of a TLS handshake
+	idleTimeout    = 5 * time.Minute
+	maxHeaderBytes = 128 << 10
+)
+
+type server struct {
+	gate     *gateway.Gate
+	dialects Dialects
+
+	// tunnels feeds the server that answers inside CONNECT.
+	tunnels   *tunnelListener
+	tunnelTLS *tls.Config
+
+	allowances sync.Map // an agent's name to its *allowance
+
+	// running is read-locked by each handler, and locked for good at the end.
+	running sync.RWMutex
+}
+
+// Serve answers on the listener until ctx ends, and returns once every
+// connection is closed and every outcome is recorded.
+func (d Dialects) Serve(ctx context.Context, gate *gateway.Gate, listener net.Listener) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	s := &server{gate: gate, dialects: d, tunnels: newTunnelListener(ctx, listener.Addr())}
+	s.tunnelTLS = &tls.Config{
+		MinVersion: tls.VersionTLS12,
+		NextProtos: []string{"h2", "http/1.1"},
+		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+			return gate.Authority.Leaf(hello.Conn.(*tunnel).host.Name)
+		},
+	}
+	outer, inner := s.httpServer(ctx, s.serveProxy), s.httpServer(ctx, s.serveTunnel)
+	inner.Protocols.SetHTTP2(true)
+	inner.Protocols.SetUnencryptedHTTP2(true)
+
+	var servers sync.WaitGroup
+	servers.Go(func() { _ = inner.Serve(s.tunnels) }) // it fails only by being closed
+	servers.Go(func() {
+		<-ctx.Done()
+		outer.Close()
+		inner.Close()
+	})
+	err := outer.Serve(newClientListener(ctx, gate, listener))
+	if ctx.Err() != nil {
+		err = nil
+	}
+	stop()
+	servers.Wait()
+	s.running.Lock()
+	return err
+}
+
+type connKey struct{}
+
+func (s *server) httpServer(ctx context.Context, handle http.HandlerFunc) *http.Server {
+	protocols := new(http.Protocols)
+	protocols.SetHTTP1(true)
+	return &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if !s.running.TryRLock() {
+				panic(http.ErrAbortHandler)
+			}
+			defer s.running.RUnlock()
+			handle(w, r)
+		}),
+		BaseContext: func(net.Listener) context.Context { return ctx },
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			if secured, ok := conn.(*tls.Conn); ok {
+				conn = secured.NetConn()
+			}
+			return context.WithValue(ctx, connKey{}, conn)
+		},
+		Protocols:                    protocols,
+		ReadHeaderTimeout:            headerTimeout,
+		IdleTimeout:                  idleTimeout,
+		MaxHeaderBytes:               maxHeaderBytes,
+		DisableGeneralOptionsHandler: true,
+		// An agent can cause these at will, so they must not fill the operator's log.
+		ErrorLog: slog.NewLogLogger(s.gate.Log.Handler(), slog.LevelDebug),
+	}
+}

@@ -1,0 +1,109 @@
+package web
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/wirelatch/wirelatch/policy"
+)
+
+const (
+	maxValues = 200_000
+	maxDepth  = 200
+)
+
+// JSON reads one JSON document for rules. A repeated key or invalid UTF-8 is an
+// error, and so is looking up a key that is also there in another spelling.
+func JSON(data []byte) (policy.Value, error) {
+	reader := jsonReader{Decoder: jsontext.NewDecoder(bytes.NewBuffer(withoutBOM(data)))}
+	value, err := reader.value()
+	if err == nil {
+		if _, end := reader.ReadToken(); !errors.Is(end, io.EOF) {
+			err = errors.New("more follows its end")
+		}
+	}
+	if err != nil {
+		return policy.Value{}, errJSON(err)
+	}
+	return value, nil
+}
+
+func withoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\ufeff")) }
+
+func errJSON(err error) error {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return fmt.Errorf("the body's JSON cannot be read at byte %d: %w", syntax.ByteOffset, syntax.Err)
+	}
+	return fmt.Errorf("the body's JSON cannot be read: %w", err)
+}
+
+type jsonReader struct {
+	*jsontext.Decoder
+	values int
+}
+
+func (r *jsonReader) value() (policy.Value, error) {
+	if r.values++; r.values > maxValues || r.StackDepth() > maxDepth {
+		return policy.Value{}, fmt.Errorf("it has more than %d values or %d levels", maxValues, maxDepth)
+	}
+	token, err := r.ReadToken()
+	if err != nil {
+		return policy.Value{}, err
+	}
+	switch token.Kind() {
+	case '{':
+		return r.object()
+	case '[':
+		return r.list()
+	case '"':
+		return policy.String(token.String()), nil
+	case '0':
+		return number(token.String())
+	case 't', 'f':
+		return policy.Bool(token.Bool()), nil
+	default:
+		return policy.Value{}, nil
+	}
+}
+
+func number(text string) (policy.Value, error) {
+	n, err := strconv.ParseFloat(text, 64)
+	if err != nil {
+		return policy.Value{}, errors.New("a number is out of range")
+	}
+	return policy.Number(n), nil
+}
+
+func (r *jsonReader) list() (policy.Value, error) {
+	var items []policy.Value
+	for r.PeekKind() != ']' {
+		item, err := r.value()
+		if err != nil {
+			return policy.Value{}, err
+		}
+		items = append(items, item)
+	}
+	_, err := r.ReadToken()
+	return policy.List(items...), err
+}
+
+func (r *jsonReader) object() (policy.Value, error) {
+	fields := map[string]policy.Value{}
+	for r.PeekKind() != '}' {
+		token, err := r.ReadToken()
+		if err != nil {
+			return policy.Value{}, err
+		}
+		key := token.String()
+		if fields[key], err = r.value(); err != nil {
+			return policy.Value{}, err
+		}
+	}
+	_, err := r.ReadToken()
+	return looseObject(fields, nil), err
+}

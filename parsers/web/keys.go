@@ -1,0 +1,111 @@
+package web
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+	"sync"
+
+	"github.com/wirelatch/wirelatch/policy"
+)
+
+// Form reads a query or a URL-encoded form for rules. Looking up a key that is
+// repeated, or also there in another spelling, is an error.
+func Form(text string) (policy.Value, error) {
+	values, err := url.ParseQuery(strings.TrimRight(text, "\r\n"))
+	if err != nil {
+		return policy.Value{}, fmt.Errorf("its parameters cannot be read: %w", err)
+	}
+	fields := make(map[string]policy.Value, len(values))
+	for key, texts := range values {
+		fields[key] = oneOrList(texts)
+	}
+	return looseObject(fields, values), nil
+}
+
+// oneOrList makes a repeated value a list, which equals no string that a rule
+// going through all the values may compare it with.
+func oneOrList(texts []string) policy.Value {
+	if len(texts) == 1 {
+		return policy.String(texts[0])
+	}
+	return policy.Strings(texts)
+}
+
+// foldKey is the same for keys that some server takes to be one: Go ignores
+// case, protobuf reads dry_run and dryRun alike, and PHP dry.run too.
+func foldKey(key string) string {
+	key = strings.TrimSpace(key)
+	rest := strings.TrimLeft(key, "_.") // _id is not id
+	return key[:len(key)-len(rest)] + strings.ToLower(strings.ToUpper(keySeparators.Replace(rest)))
+}
+
+var keySeparators = strings.NewReplacer("_", "", "-", "", ".", "", " ", "")
+
+// spellings answers, for one object, whether a key can be read without doubt.
+type spellings struct {
+	fields map[string]policy.Value
+	form   url.Values // nil for JSON
+
+	once   sync.Once
+	byFold map[string][]string // two at most, which is enough to find another
+}
+
+func looseObject(fields map[string]policy.Value, form url.Values) policy.Value {
+	return policy.CheckedObject(fields, (&spellings{fields: fields, form: form}).check)
+}
+
+func (s *spellings) check(key string) (string, error) {
+	s.once.Do(s.index)
+	if len(s.form[key]) > 1 {
+		return "", fmt.Errorf("%.80q is given more than once", key)
+	}
+	for _, other := range s.byFold[foldKey(key)] {
+		if other != key {
+			return "", errSpelling(key, other)
+		}
+	}
+	return key, nil
+}
+
+func errSpelling(key, other string) error {
+	return fmt.Errorf("a server could take %.80q for %.80q; spell it only that way", other, key)
+}
+
+func (s *spellings) index() {
+	const maxBrackets = 8
+	s.byFold = make(map[string][]string, len(s.fields))
+	for key := range s.fields {
+		folded := foldKey(key)
+		s.note(folded, key)
+		// In a form, a[] and a[b] give a its value too.
+		for end, brackets := 0, 0; s.form != nil && end < len(folded) && brackets < maxBrackets; end++ {
+			if folded[end] == '[' {
+				s.note(folded[:end], key)
+				brackets++
+			}
+		}
+	}
+}
+
+func (s *spellings) note(folded, key string) {
+	if known := s.byFold[folded]; len(known) < 2 {
+		s.byFold[folded] = append(known, key)
+	}
+}
+
+// looseQuery returns every value that any server might find for a parameter.
+func looseQuery(query, name string) (values []string) {
+	if query == "" {
+		return nil
+	}
+	name = foldKey(name)
+	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' || r == ';' }) {
+		key, value, _ := strings.Cut(strings.ReplaceAll(pair, "+", " "), "=")
+		key, _, _ = strings.Cut(unescape(key), "[")
+		if foldKey(strings.ReplaceAll(key, ".", "_")) == name {
+			values = append(values, unescape(value))
+		}
+	}
+	return values
+}
