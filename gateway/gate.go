@@ -84,7 +84,9 @@ func (g *Gate) checkSources(ctx context.Context, cfg *config.Config) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Endpoints)) {
 		endpoint := cfg.Endpoints[name]
-		if _, err := endpoint.Roots(); err != nil {
+		_, badRoots := endpoint.Roots()
+		_, badKubeconfig := g.openKubeconfig(ctx, endpoint)
+		if err := errors.Join(badRoots, badKubeconfig); err != nil {
 			problems = append(problems, fmt.Errorf("%s: endpoint %q: %w", config.Position(endpoint.At), name, err))
 		}
 	}

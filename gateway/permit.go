@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -41,8 +42,12 @@ func (p *Permit) Finish(outcome audit.Outcome) {
 
 // Dial connects to one of the hosts that the endpoint declares.
 func (p *Permit) Dial(ctx context.Context, host config.Host) (net.Conn, error) {
+	declared, err := p.hosts(ctx)
+	if err != nil {
+		return nil, err
+	}
 	for _, pattern := range host.Patterns() {
-		if slices.Contains(p.endpoint.Hosts, pattern) {
+		if slices.Contains(declared, pattern) {
 			return p.gate.Dialer.dial(ctx, host, !pattern.IsWildcard())
 		}
 	}
@@ -52,7 +57,8 @@ func (p *Permit) Dial(ctx context.Context, host config.Host) (net.Conn, error) {
 // UpstreamTLS verifies that the server is the named host of the endpoint.
 func (p *Permit) UpstreamTLS(host config.Host) (*tls.Config, error) {
 	roots, err := p.endpoint.Roots()
-	return &tls.Config{ServerName: host.Name, RootCAs: roots, MinVersion: tls.VersionTLS12}, err
+	settings := &tls.Config{ServerName: host.Name, RootCAs: roots, MinVersion: tls.VersionTLS12}
+	return settings, errors.Join(err, p.trustKubeconfig(settings))
 }
 
 // DatabaseLogin returns the real login for a database endpoint: its second one,

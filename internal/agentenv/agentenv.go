@@ -46,6 +46,7 @@ type Environment struct {
 var parts = []func(*builder){
 	addPostgres,
 	addProxy,
+	addKubeconfig,
 	addPlaceholders,
 }
 

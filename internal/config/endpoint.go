@@ -29,13 +29,15 @@ type Endpoint struct {
 	// Definition differs whenever the endpoint or its credentials do.
 	Definition string
 
-	Postgres *Postgres
-	HTTP     *HTTP
+	Postgres   *Postgres
+	HTTP       *HTTP
+	Kubernetes *Kubernetes
 }
 
 var endpointKinds = map[string]func(*block, *Endpoint){
-	"postgres": decodePostgres,
-	"http":     decodeHTTP,
+	"postgres":   decodePostgres,
+	"http":       decodeHTTP,
+	"kubernetes": decodeKubernetes,
 }
 
 func decodeEndpoint(b *block) {
