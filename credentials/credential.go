@@ -17,6 +17,10 @@ type Credential struct {
 	// Variables give an agent its placeholders.
 	Variables []Variable
 
+	// Unset are variables that an agent must not inherit: they unlock a source,
+	// or would be used in place of a placeholder.
+	Unset []string
+
 	Database DatabaseLogin
 	HTTP     RequestSigner
 

@@ -20,6 +20,9 @@ const (
 	// retryAfter is how long a failure stands, so that an agent's requests
 	// cannot become a flood of commands or logins.
 	retryAfter = time.Second
+
+	// doubtAfter is how old a value must be for [Keeper.Doubt] to end it.
+	doubtAfter = 10 * time.Second
 )
 
 // A Keeper reads secrets, caches them, and remembers their recent values so that
@@ -30,6 +33,7 @@ type Keeper struct {
 
 	cache    sync.Map // name to *slot
 	children sync.Map // credential name to *Keeper
+	locks    sync.Map // name to *sync.Mutex
 }
 
 // A slot holds the latest reading of one secret.
@@ -39,8 +43,10 @@ type slot struct {
 
 // A reading's results are set once done is closed.
 type reading struct {
-	inputs []string // the secrets that it was derived from
-	done   chan struct{}
+	inputs  []string // the secrets that it was derived from
+	done    chan struct{}
+	begun   time.Time
+	doubted atomic.Bool
 
 	value   string
 	err     error
@@ -100,7 +106,7 @@ func (k *Keeper) cached(ctx context.Context, name string, inputs []string, fetch
 	for {
 		current := slot.latest.Load()
 		if current == nil || current.isOver(inputs) {
-			next := &reading{inputs: inputs, done: make(chan struct{})}
+			next := &reading{inputs: inputs, done: make(chan struct{}), begun: time.Now()}
 			if !slot.latest.CompareAndSwap(current, next) {
 				continue
 			}
@@ -127,7 +133,7 @@ func (r *reading) isDone() bool {
 }
 
 func (r *reading) isOver(inputs []string) bool {
-	return r.isDone() && (!time.Now().Before(r.expires) || !slices.Equal(r.inputs, inputs))
+	return r.isDone() && (r.doubted.Load() || !time.Now().Before(r.expires) || !slices.Equal(r.inputs, inputs))
 }
 
 func (r *reading) wait(ctx context.Context) error {
@@ -162,6 +168,24 @@ func (k *Keeper) fill(name string, r *reading, fetch fetchFunc) {
 	r.value, r.expires = value, time.Now().Add(keep).Round(0)
 }
 
+// Doubt has all that was read through k read again at its next use. It is for
+// when an upstream refuses a login, which may have been rotated or revoked.
+func (k *Keeper) Doubt() {
+	for _, name := range k.seen.origins() {
+		if stored, ok := k.root().cache.Load(name); ok {
+			if latest := stored.(*slot).latest.Load(); latest != nil && time.Since(latest.begun) >= doubtAfter {
+				latest.doubted.Store(true)
+			}
+		}
+	}
+}
+
+func (k *Keeper) lock(name string) (unlock func()) {
+	stored, _ := k.root().locks.LoadOrStore(name, new(sync.Mutex))
+	stored.(*sync.Mutex).Lock()
+	return stored.(*sync.Mutex).Unlock
+}
+
 // Remember wraps a value and adds it to those that [Keeper.Redact] hides.
 func (k *Keeper) Remember(value string) Secret {
 	k.note("", value)
@@ -174,7 +198,8 @@ func (k *Keeper) note(origin, value string) {
 		return
 	}
 	k.parent.note(origin, value)
-	if !strings.Contains(value, "\n") { // a key file is never sent, so it cannot come back
+	// A key file or a JSON document is never sent, so it cannot come back.
+	if !strings.Contains(value, "\n") && !strings.HasPrefix(value, "{") {
 		k.seen.add(origin, value)
 	}
 }

@@ -69,3 +69,10 @@ func (m *memory) set() *scrub.Set {
 	}
 	return noSecrets
 }
+
+func (m *memory) origins() []string {
+	if current := m.current.Load(); current != nil {
+		return slices.Collect(maps.Keys(current.byOrigin))
+	}
+	return nil
+}

@@ -20,7 +20,11 @@ func (p *Permit) exchange(request *http.Request, transport http.RoundTripper) (*
 	if credential := p.endpoint.Credential; credential == nil || credential.HTTP == nil {
 		return transport.RoundTrip(request)
 	}
-	return scrub.Exchange{Sign: p.sign, Transport: transport}.RoundTrip(request)
+	response, err := scrub.Exchange{Sign: p.sign, Transport: transport}.RoundTrip(request)
+	if err == nil && response.StatusCode == http.StatusUnauthorized && request.Header.Get("Authorization") != "" {
+		p.gate.keeper.For(p.endpoint.Credential.Name).Doubt()
+	}
+	return response, err
 }
 
 func (p *Permit) sign(request *http.Request) (*scrub.Set, error) {

@@ -77,7 +77,7 @@ func (f *File) certificate(ctx context.Context, keeper *credentials.Keeper) (*tl
 		return nil, err
 	}
 	var (
-		own               login
+		own                 login
 		certError, keyError error
 	)
 	own.Certificate, certError = cluster.read(ctx, keeper, cluster.user.ClientCertificateData, cluster.user.ClientCertificate)

@@ -22,12 +22,13 @@ const (
 func (s *Set) whole(response *http.Response) (io.Reader, error) {
 	var content io.Reader = response.Body
 	media := mediaType(response.Header)
+	framing, framed := framingOf(response.Header)
 	codings, err := contentCodings(response.Header)
 	if err != nil {
 		return nil, err
 	}
 	if len(codings) > 0 {
-		if !isEnveloped(media) && (response.ContentLength > 0 || isArchive(media)) {
+		if !framed && (response.ContentLength > 0 || isArchive(media)) {
 			stored := s.inspect(response.Request.Context(), content, codings)
 			if err := stored.advance(); err == nil {
 				return s.reader(stored, fitted), nil
@@ -42,8 +43,8 @@ func (s *Set) whole(response *http.Response) (io.Reader, error) {
 		setLength(response, -1)
 	}
 	switch {
-	case isEnveloped(media):
-		return s.envelopes(response, content), nil
+	case framed:
+		return s.messages(response, content, framing), nil
 	case !isText(media):
 		return s.reader(content, fitted), nil
 	case response.ContentLength < 0:

@@ -90,3 +90,16 @@ func TestOtherUpgradesNeverStall(t *testing.T) {
 		expectNext(t, conn, step[1])
 	}
 }
+
+func TestOtherFramedStreamsAreNotDelayed(t *testing.T) {
+	for media, length := range map[string]string{
+		"application/vnd.kubernetes.protobuf;stream=watch": "\x00\x00\x00\x2a",
+		"application/vnd.amazon.eventstream":               "\x00\x00\x00\x2e",
+	} {
+		expectNext(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", media)
+			flush(w, length+secret+secret[:1])
+			<-r.Context().Done()
+		}).open("GET /"), length+cut+secret[:1])
+	}
+}

@@ -135,6 +135,7 @@ func addPlaceholders(b *builder) {
 	}
 	// The shell that started the gateway is often the one that starts the agent.
 	for _, credential := range b.config.Credentials {
+		b.Unset = append(b.Unset, credential.Unset...)
 		for _, source := range credential.Sources {
 			if name, ok := source.(credentials.Env); ok {
 				b.Unset = append(b.Unset, string(name))

@@ -3,14 +3,19 @@ package config
 import (
 	"regexp"
 
-	"github.com/hashicorp/hcl/v2"
-
 	"github.com/wirelatch/wirelatch/credentials"
 )
 
 var credentialKinds = map[string]func(*block, *Credential){
-	"password": decodePassword,
-	"token":    decodeToken,
+	"password":               decodePassword,
+	"token":                  decodeToken,
+	"basic":                  decodeBasic,
+	"client_certificate":     decodeClientCertificate,
+	"oauth2":                 decodeOAuth2,
+	"github_app":             decodeGitHubApp,
+	"google_service_account": decodeGoogleAccount,
+	"aws":                    decodeAWS,
+	"rds_iam":                decodeRDS,
 }
 
 func decodeCredential(b *block) {
@@ -29,7 +34,34 @@ func decodePassword(b *block, c *Credential) {
 	c.Database = credentials.Password{User: b.text("user", ""), Secret: b.secret("secret", c)}
 }
 
-var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+func decodeBasic(b *block, c *Credential) {
+	b.require("user", `"deploy"`)
+	b.require("secret", `env("NAME")`)
+	login := credentials.Basic{Placeholder: credentials.Placeholder(c.Name), User: b.text("user", ""), Secret: b.secret("secret", c)}
+	if !basicUser.MatchString(login.User) {
+		b.fail(b.at("user"), "user is a name alone, without a colon; the password goes in secret")
+	}
+	c.HTTP = login
+	c.Variables = []credentials.Variable{
+		{Name: b.variable("user_variable", VariableName(c.Name, "USER")), Value: login.User},
+		{Name: b.variable("variable", VariableName(c.Name, "PASSWORD")), Value: login.Placeholder},
+	}
+}
+
+func decodeClientCertificate(b *block, c *Credential) {
+	b.require("certificate", `file("client.crt")`)
+	b.require("key", `file("client.key")`)
+	pair := credentials.ClientCertificate{
+		Chain: b.secret("certificate", c), Key: b.secret("key", c),
+		Password: credentials.Password{User: b.text("user", ""), Secret: b.secret("password", c)},
+	}
+	c.Certificate, c.Database = pair.Load, pair
+}
+
+var (
+	basicUser    = regexp.MustCompile(`^[^:[:cntrl:]]*$`)
+	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+)
 
 func (b *block) variable(name, fallback string) string {
 	variable := b.text(name, fallback)
@@ -39,22 +71,12 @@ func (b *block) variable(name, fallback string) string {
 	return variable
 }
 
-// secret reads where a secret of c is kept. It returns nil if the attribute is absent.
-func (b *block) secret(name string, c *Credential) credentials.Source {
-	expr := b.expression(name)
-	if expr == nil {
-		return nil
+// matching reads a required string of a certain form.
+func (b *block) matching(name string, form *regexp.Regexp, example string) string {
+	b.require(name, example)
+	text := b.text(name, "")
+	if text != "" && !form.MatchString(text) {
+		b.fail(b.at(name), "expected something like %s = %s", name, example)
 	}
-	call, problems := hcl.ExprCall(expr)
-	if problems.HasErrors() || len(call.Arguments) != 1 || (call.Name != "env" && call.Name != "file") {
-		b.fail(expr.Range(), `the configuration never holds a secret; write %s = env("NAME") or file("PATH")`, name)
-		return nil
-	}
-	argument, _ := b.textOf(call.Arguments[0])
-	var source credentials.Source = credentials.Env(argument)
-	if call.Name == "file" {
-		source = credentials.File(b.absolute(argument, expr.Range()))
-	}
-	c.Sources = append(c.Sources, source)
-	return source
+	return text
 }

@@ -19,16 +19,28 @@ const (
 	maxInflated = 16 << 20
 )
 
-// isEnveloped reports whether content is messages, each after a flag byte and a
-// length: gRPC, gRPC-Web and Connect's streams.
-func isEnveloped(media string) bool {
-	base, _, _ := strings.Cut(media, "+")
-	return base == "application/grpc" || base == "application/grpc-web" || base == "application/connect"
+// A framing says how a stream's messages begin: with a length in four bytes.
+type framing struct {
+	flags   int  // how many bytes come before the length
+	counted bool // the length includes itself
 }
 
-// envelopes scrubs each message at its own length, which keeps protobuf valid.
-// A compressed one is passed on uncompressed, as any message may be.
-func (s *Set) envelopes(response *http.Response, content io.Reader) io.Reader {
+// framingOf knows the binary streams that do not end their messages with a newline.
+func framingOf(header http.Header) (framing, bool) {
+	switch base, _, _ := strings.Cut(mediaType(header), "+"); base {
+	case "application/grpc", "application/grpc-web", "application/connect":
+		return framing{flags: 1}, true
+	case "application/vnd.amazon.eventstream":
+		return framing{counted: true}, true
+	case "application/vnd.kubernetes.protobuf":
+		return framing{}, strings.Contains(header.Get("Content-Type"), "stream=watch")
+	}
+	return framing{}, false
+}
+
+// messages scrubs each message at its own length, which keeps protobuf valid.
+// A compressed one is passed on uncompressed, as any gRPC message may be.
+func (s *Set) messages(response *http.Response, content io.Reader, framing framing) io.Reader {
 	inflate := codings[cmp.Or(response.Header.Get("Grpc-Encoding"), response.Header.Get("Connect-Content-Encoding"))]
 	if inflate != nil {
 		setLength(response, -1)
@@ -42,15 +54,17 @@ func (s *Set) envelopes(response *http.Response, content io.Reader) io.Reader {
 	return &pieceReader{next: func([]byte) ([]byte, error) {
 		piece = piece[:0]
 		if remaining == 0 {
-			piece = slices.Grow(piece, 5)[:5]
+			piece = slices.Grow(piece, 5)[:framing.flags+4]
 			if _, err := io.ReadFull(source, piece); err != nil {
 				return nil, err
 			}
-			length := binary.BigEndian.Uint32(piece[1:])
-			if piece[0]&compressedFlag != 0 {
+			length := binary.BigEndian.Uint32(piece[framing.flags:])
+			if framing.flags > 0 && piece[0]&compressedFlag != 0 {
 				return s.inflated(piece[0], io.LimitReader(source, int64(length)), inflate)
 			}
-			remaining = int(length)
+			if remaining = int(length); framing.counted {
+				remaining = max(0, remaining-4)
+			}
 		}
 		n := min(remaining, pieceSize)
 		remaining -= n

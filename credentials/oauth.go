@@ -1,0 +1,104 @@
+package credentials
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
+)
+
+// OAuth2 gets access tokens with a refresh token if it has one, and otherwise by
+// the client credentials grant.
+type OAuth2 struct {
+	Service
+	TokenURL     string
+	ClientID     string
+	ClientSecret Source // nil for a public client
+
+	// These are for the client credentials grant.
+	Scopes     []string
+	Parameters url.Values
+
+	RefreshToken Source
+	StateDir     string // keeps the refresh tokens that replace it
+}
+
+// Token implements [Issuer].
+func (o OAuth2) Token(ctx context.Context, keeper *Keeper) (Secret, error) {
+	return o.token(ctx, keeper, func(ctx context.Context, _ *http.Client, values []string) (*oauth2.Token, error) {
+		if o.RefreshToken != nil {
+			return o.refresh(ctx, keeper, values[0], values[1])
+		}
+		grant := clientcredentials.Config{TokenURL: o.TokenURL, ClientID: o.ClientID, ClientSecret: values[0], Scopes: o.Scopes, EndpointParams: o.Parameters}
+		return grant.Token(ctx)
+	}, o.ClientSecret, o.RefreshToken)
+}
+
+// refresh spends the latest refresh token that descends from the configured one.
+// Many services accept each only once, so its successor goes to disk before use.
+func (o OAuth2) refresh(ctx context.Context, keeper *Keeper, clientSecret, configured string) (*oauth2.Token, error) {
+	// Named after the token, so that renaming the credential loses nothing and a new token starts afresh.
+	path := filepath.Join(o.StateDir, "refresh-tokens", fmt.Sprintf("%x", sha256.Sum256([]byte(o.TokenURL+"\n"+configured))))
+	defer keeper.lock(path)()
+	latest, _, err := File(path).Fetch(ctx)
+	if errors.Is(err, fs.ErrNotExist) {
+		latest, err = configured, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	// A full or read-only disk must show before the token is spent.
+	draft, err := newDraft(path, 16<<10)
+	if err != nil {
+		return nil, fmt.Errorf("there is nowhere to keep the next refresh token: %w", err)
+	}
+	defer os.Remove(draft.Name())
+	defer draft.Close()
+
+	origin := "a refresh token for " + o.Credential
+	keeper.note(origin, latest)
+	grant := oauth2.Config{ClientID: o.ClientID, ClientSecret: clientSecret, Endpoint: oauth2.Endpoint{TokenURL: o.TokenURL}}
+	token, err := grant.TokenSource(ctx, &oauth2.Token{RefreshToken: latest}).Token()
+	if err != nil || token.RefreshToken == latest {
+		return token, err
+	}
+	keeper.note(origin, token.RefreshToken)
+	if err := commitDraft(draft, path, token.RefreshToken); err != nil {
+		return nil, fmt.Errorf("the next refresh token could not be kept; sign in again for a new one: %w", err)
+	}
+	return token, nil
+}
+
+// newDraft reserves room for a file that will replace path.
+func newDraft(path string, room int) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), ".new-*") // mode 0600
+	if err != nil {
+		return nil, err
+	}
+	if _, err := draft.Write(make([]byte, room)); err != nil {
+		return nil, errors.Join(err, draft.Close(), os.Remove(draft.Name()))
+	}
+	return draft, nil
+}
+
+func commitDraft(draft *os.File, path, content string) error {
+	n, err := draft.WriteAt([]byte(content), 0)
+	if err := errors.Join(err, draft.Truncate(int64(n)), draft.Sync()); err != nil {
+		return err
+	}
+	if err := os.Rename(draft.Name(), path); err != nil {
+		return err
+	}
+	return syncDir(filepath.Dir(path))
+}
