@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wirelatch/wirelatch/internal/agentenv"
+	"github.com/wirelatch/wirelatch/internal/cli"
 	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/internal/plaintext"
 )
@@ -27,8 +28,13 @@ const (
 )
 
 var commands = []func(*app) *cobra.Command{
+	initCommand,
+	demoCommand,
 	serveCommand,
 	envCommand,
+	holdsCommand,
+	auditCommand,
+	policyCommand,
 	versionCommand,
 }
 
@@ -42,6 +48,10 @@ func (a *app) configPath() string {
 }
 
 func (a *app) load() (*config.Config, error) { return config.Load(a.configPath()) }
+
+// settings finds a running gateway, which may be keeping to an older policy
+// because the present one is broken.
+func (a *app) settings() (config.Settings, error) { return cli.LoadSettings(a.configPath()) }
 
 // program is what to type in another terminal, in this folder, to mean the same configuration.
 func (a *app) program() string {
@@ -98,12 +108,6 @@ func untilStopped(cmd *cobra.Command) context.Context {
 	ctx, stop := signal.NotifyContext(cmd.Context(), signals...)
 	context.AfterFunc(ctx, stop)
 	return ctx
-}
-
-// show writes a command's result, and fails if it could not be written.
-func show(cmd *cobra.Command, text string) error {
-	_, err := fmt.Fprint(cmd.OutOrStdout(), text)
-	return err
 }
 
 func versionCommand(*app) *cobra.Command {

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"log/slog"
+
 	"github.com/spf13/cobra"
 
 	"github.com/wirelatch/wirelatch/internal/agentenv"
@@ -18,7 +20,7 @@ func serveCommand(a *app) *cobra.Command {
 			if err := agentenv.Forget(); err != nil {
 				return err
 			}
-			ctx, log := untilStopped(cmd), cli.NewLogger(cmd.ErrOrStderr())
+			ctx, log := untilStopped(cmd), cli.NewLogger(cmd.ErrOrStderr(), slog.LevelInfo)
 			gateway, err := server.Open(ctx, server.Options{ConfigPath: a.configPath(), Log: log})
 			if err != nil {
 				return err

@@ -2,6 +2,7 @@ package agentenv
 
 import (
 	"bytes"
+	"encoding/pem"
 	"fmt"
 	"net/url"
 	"os"
@@ -81,8 +82,18 @@ func systemRoots() []byte {
 	for _, path := range append([]string{os.Getenv("SSL_CERT_FILE")}, systemBundles...) {
 		if content, err := os.ReadFile(path); err == nil {
 			roots, _, _ := bytes.Cut(content, []byte(gatewayMark))
-			return roots
+			return certificatesOf(roots)
 		}
 	}
 	return nil
+}
+
+// certificatesOf leaves out any key that shares their file: the bundle is public.
+func certificatesOf(text []byte) (certificates []byte) {
+	for block, rest := pem.Decode(bytes.TrimPrefix(text, []byte("\ufeff"))); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type == "CERTIFICATE" {
+			certificates = append(certificates, pem.EncodeToMemory(block)...)
+		}
+	}
+	return certificates
 }

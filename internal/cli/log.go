@@ -16,17 +16,18 @@ import (
 
 // NewLogger returns a log for a person to read. A value of several lines, such
 // as a list of configuration errors, is indented below its message.
-func NewLogger(w io.Writer) *slog.Logger {
-	return slog.New(logHandler{out: log.New(w, "", log.LstdFlags)})
+func NewLogger(w io.Writer, least slog.Level) *slog.Logger {
+	return slog.New(logHandler{out: log.New(w, "", log.LstdFlags), least: least})
 }
 
 type logHandler struct {
 	out   *log.Logger
+	least slog.Level
 	attrs []slog.Attr
 	group string
 }
 
-func (logHandler) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelInfo }
+func (h logHandler) Enabled(_ context.Context, level slog.Level) bool { return level >= h.least }
 
 func (h logHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
 	h.attrs = slices.Clip(h.attrs)

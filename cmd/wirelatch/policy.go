@@ -1,0 +1,64 @@
+package main
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wirelatch/wirelatch/internal/cli"
+	"github.com/wirelatch/wirelatch/internal/explain"
+)
+
+func policyCommand(a *app) *cobra.Command {
+	return group("policy", "Check and try the policy, with no gateway and no secret", policyCheckCommand(a), policyExplainCommand(a))
+}
+
+func policyCheckCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "check",
+		Short: "Report every error in the configuration",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := a.load()
+			if err != nil {
+				return err
+			}
+			return show(cmd, fmt.Sprintf("%s is valid: %s.\n", a.configPath(), cli.Summary(cfg)))
+		},
+	}
+}
+
+func policyExplainCommand(a *app) *cobra.Command {
+	var question explain.Question
+	cmd := &cobra.Command{
+		Use:   "explain ACTION",
+		Short: "Show an action's effects, the rules that match and the verdict",
+		Long:  "Show an action's effects, the rules that match and the verdict. ACTION is SQL, or a method and\na URL or path; - reads it from standard input. Nothing is run, and any verdict exits 0.",
+		Example: `  wirelatch policy explain "DELETE FROM orders WHERE id = 7"
+  wirelatch policy explain --agent coder "POST https://api.github.com/repos/acme/shop/issues"`,
+		Args: cobra.ExactArgs(1),
+	}
+	cmd.Flags().StringVar(&question.Agent, "agent", "", "who asks (default the only agent)")
+	cmd.Flags().StringVar(&question.Endpoint, "endpoint", "", "where to (default the only endpoint that fits)")
+	cmd.Flags().StringArrayVarP(&question.Headers, "header", "H", nil, "a request's header, as `\"Name: value\"`")
+	cmd.Flags().StringVar(&question.Body, "body", "", "a request's body")
+	return listing(cmd, func(args []string) (*explain.Explanation, error) {
+		cfg, err := a.load()
+		if err != nil {
+			return nil, err
+		}
+		if question.Action = args[0]; question.Action == "-" {
+			text, err := io.ReadAll(cmd.InOrStdin())
+			if err != nil {
+				return nil, err
+			}
+			question.Action = string(text)
+		}
+		explanation, err := explain.Explain(cfg, question)
+		if err != nil {
+			return nil, usageError{err}
+		}
+		return explanation, nil
+	}, (*explain.Explanation).String)
+}

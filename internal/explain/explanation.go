@@ -1,0 +1,111 @@
+package explain
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/plaintext"
+	"github.com/wirelatch/wirelatch/policy"
+)
+
+// An Explanation is a verdict with all that led to it.
+type Explanation struct {
+	Agent    string   `json:"agent"`
+	Endpoint string   `json:"endpoint,omitempty"` // empty for an undeclared host
+	Effects  []Effect `json:"effects"`
+	Verdict  string   `json:"verdict"`
+	Rule     *Rule    `json:"rule,omitempty"`
+	Reason   string   `json:"reason,omitempty"`
+	Timeout  string   `json:"timeout,omitempty"` // of a hold
+	Caveat   string   `json:"caveat,omitempty"`
+}
+
+// An Effect is one thing that the action would do, and the rules that match it.
+type Effect struct {
+	Verb    policy.Verb `json:"verb"`
+	Target  string      `json:"target"`
+	Implied bool        `json:"implied,omitempty"`
+	Verdict string      `json:"verdict"`
+	Reason  string      `json:"reason,omitempty"`
+	Rules   []Rule      `json:"rules"`
+}
+
+// A Rule names a rule and the place where it is written.
+type Rule struct {
+	Type string `json:"type"`
+	Name string `json:"name"`
+	At   string `json:"at"`
+}
+
+func ruleOf(rule *policy.Rule) Rule {
+	return Rule{Type: rule.Verdict.String(), Name: rule.Name, At: config.Position(rule.At)}
+}
+
+func (r Rule) String() string { return fmt.Sprintf("%s %q at %s", r.Type, r.Name, r.At) }
+
+func newExplanation(rules *policy.Set, action *policy.Action, caveat string) *Explanation {
+	decision := rules.Decide(action)
+	e := &Explanation{
+		Agent: action.Agent, Endpoint: action.Endpoint, Effects: []Effect{},
+		Verdict: decision.Verdict.String(), Reason: decision.Reason, Caveat: caveat,
+	}
+	if decision.Rule != nil {
+		e.Rule = new(ruleOf(decision.Rule))
+	}
+	if decision.Verdict == policy.Hold {
+		e.Timeout = decision.Timeout().String()
+	}
+	for i, finding := range rules.Explain(action) {
+		effect := Effect{
+			Verb: action.Effects[i].Verb, Target: action.Effects[i].Target.String(), Implied: action.Effects[i].Implied,
+			Verdict: finding.Verdict.String(), Reason: finding.Reason, Rules: []Rule{},
+		}
+		for _, rule := range finding.Matched {
+			effect.Rules = append(effect.Rules, ruleOf(rule))
+		}
+		e.Effects = append(e.Effects, effect)
+	}
+	return e
+}
+
+// String is the explanation for a terminal.
+func (e *Explanation) String() string {
+	var text strings.Builder
+	line := func(label string, parts ...string) {
+		text.WriteString(plaintext.Line(fmt.Sprintf("%-9s %s", label, strings.Join(parts, ""))) + "\n")
+	}
+	line("Agent", e.Agent)
+	if e.Endpoint != "" {
+		line("Endpoint", e.Endpoint)
+	}
+	for _, effect := range e.Effects {
+		implied := ""
+		if effect.Implied {
+			implied = " (implied)"
+		}
+		line("Effect", string(effect.Verb), " ", effect.Target, implied, ": ", effect.Verdict, after(", ", effect.Reason))
+		for _, rule := range effect.Rules {
+			line("", "  matches ", rule.String())
+		}
+	}
+	if len(e.Effects) == 0 {
+		line("Effects", "none")
+	}
+	line("Verdict", e.Verdict, after(" for up to ", e.Timeout), after(": ", e.Reason))
+	if e.Rule != nil {
+		line("Rule", e.Rule.String())
+	}
+	if e.Caveat != "" {
+		text.WriteString("\n" + e.Caveat + "\n")
+	}
+	return text.String()
+}
+
+// after returns text with its lead-in, or nothing if there is no text.
+func after(lead, text string) string {
+	if text == "" {
+		return ""
+	}
+	return lead + text
+}
