@@ -9,6 +9,7 @@ package sql
 import (
 	"time"
 
+	"github.com/wirelatch/wirelatch/parsers/sql/catalog"
 	"github.com/wirelatch/wirelatch/parsers/sql/syntax"
 	"github.com/wirelatch/wirelatch/policy"
 )
@@ -20,6 +21,12 @@ const MaxStatementBytes = syntax.MaxBytes
 // [Plan.Problem] holds.
 type Error = syntax.Error
 
+// A Catalog is an immutable snapshot of a database's definitions.
+type Catalog = catalog.Catalog
+
+// Builtin returns the catalog of an empty database, for use with no server.
+func Builtin() *Catalog { return catalog.Builtin() }
+
 // Settings are the state of a session between transactions.
 type Settings struct {
 	SearchPath     string // as SHOW prints it
@@ -28,6 +35,10 @@ type Settings struct {
 	ClientEncoding string
 	ReadOnly       bool // the session must stay read-only
 	Limits         Limits
+
+	// ResetUnpins is set where the limits and ReadOnly were put in force by SET
+	// rather than at startup, as behind PgBouncer, so that RESET would lift them.
+	ResetUnpins bool
 }
 
 // Limits are timeouts that an agent can only lower. Zero means none.
@@ -68,6 +79,10 @@ type Plan struct {
 
 	ChangesCatalog bool
 
+	// Unpins reports that the last statement resets every setting, and that
+	// [Settings.ResetUnpins] is set. The caller must set them again at once.
+	Unpins bool
+
 	// Rewrite, if not empty, is to be sent in place of the text.
 	Rewrite string
 
@@ -98,6 +113,8 @@ type Prepared struct {
 	// Set it to the catalog in force at Parse, unless DDL is uncommitted, and
 	// clear it whenever the session runs a plan that changes the catalog.
 	Since *Catalog
+
+	paramTypes *syntax.Node // as PREPARE declared them
 }
 
 func forbidden(message, hint string) *Error {

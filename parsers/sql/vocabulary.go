@@ -5,25 +5,26 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/wirelatch/wirelatch/parsers/sql/catalog"
 	"github.com/wirelatch/wirelatch/policy"
 )
 
 const (
-	verbSelect   policy.Verb = "select"
+	verbSelect               = catalog.Select
 	verbListen   policy.Verb = "listen"
-	verbInsert   policy.Verb = "insert"
-	verbUpdate   policy.Verb = "update"
-	verbDelete   policy.Verb = "delete"
-	verbLock     policy.Verb = "lock"
-	verbNotify   policy.Verb = "notify"
+	verbInsert               = catalog.Insert
+	verbUpdate               = catalog.Update
+	verbDelete               = catalog.Delete
+	verbLock                 = catalog.Lock
+	verbNotify               = catalog.Notify
 	verbTruncate policy.Verb = "truncate"
 	verbCreate   policy.Verb = "create"
 	verbAlter    policy.Verb = "alter"
 	verbDrop     policy.Verb = "drop"
 	verbGrant    policy.Verb = "grant"
-	verbCall     policy.Verb = "call"
+	verbCall                 = catalog.Call
 	verbSet      policy.Verb = "set"
-	verbAdmin    policy.Verb = "admin"
+	verbAdmin                = catalog.Admin
 )
 
 // Vocabulary is what rules can say about a PostgreSQL endpoint.

@@ -228,6 +228,9 @@ func dollarEnd(text string, start int) (TokenKind, int) {
 // mark. Texts of one shape have the same tree but for the values of those
 // constants. It reports false for text of which that might not be true.
 func AppendShape(shape []byte, text string) ([]byte, bool) {
+	if strings.IndexByte(text, 0) >= 0 { // it could pass for a mark
+		return shape, false
+	}
 	lexer, copied := Lexer{Text: text}, 0
 	for {
 		token := lexer.Next()
@@ -243,7 +246,7 @@ func AppendShape(shape []byte, text string) ([]byte, bool) {
 			}
 			continue
 		case Number:
-			if mark = 'n'; size < 10 && strings.IndexByte(text[token.Start:token.Stop], '.') < 0 {
+			if mark = 'n'; fitsInt4(text[token.Start:token.Stop]) {
 				mark = 'i'
 			}
 		case String:
@@ -256,6 +259,14 @@ func AppendShape(shape []byte, text string) ([]byte, bool) {
 		shape = append(append(shape, text[copied:token.Start]...), 0, mark)
 		copied = token.Stop
 	}
+}
+
+func fitsInt4(number string) bool {
+	const largest = "2147483647"
+	if len(number) >= len(largest) {
+		number = strings.TrimLeft(number, "0")
+	}
+	return (len(number) < len(largest) || len(number) == len(largest) && number <= largest) && strings.IndexByte(number, '.') < 0
 }
 
 // closed reports whether a string that reaches the end of the text also ends.

@@ -1,0 +1,272 @@
+package sql
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/wirelatch/wirelatch/parsers/sql/catalog"
+	"github.com/wirelatch/wirelatch/policy"
+)
+
+// An access is a verb on a relation, before its consequences.
+type access struct {
+	verb     policy.Verb
+	implied  bool
+	only     bool     // leaves the children out
+	columns  []string // those that an update sets; nil for any
+	defaults bool     // an update sets a column to its default, or TRUNCATE restarts its sequence
+	cascade  bool     // of TRUNCATE
+	base     bool     // see catalog.Use
+	stored   bool     // under a materialized view, so nothing runs
+	indirect bool     // not named by the statement, whose columns say nothing of it
+}
+
+// An expansion is work that need not be done twice, which also ends cycles.
+type expansion struct {
+	id      catalog.ID
+	verb    policy.Verb
+	columns string
+	flags   [6]bool
+	facts   facts
+	mode    mode
+}
+
+func (r *resolver) firstTime(id catalog.ID, a access) bool {
+	key := expansion{
+		id, a.verb, strings.Join(a.columns, "\x00"),
+		[...]bool{a.implied, a.only, a.defaults, a.cascade, a.stored, a.indirect}, r.facts, r.mode,
+	}
+	if r.expanded[key] || !r.spend(4+len(a.columns)) {
+		return false
+	}
+	r.expanded[key] = true
+	return true
+}
+
+// use adds the effects of an access that the statement itself makes.
+func (r *resolver) use(refs []ref, a access) {
+	if r.planning && a.verb != verbSelect {
+		a = access{verb: verbSelect, implied: a.implied, only: a.only}
+	}
+	for _, ref := range refs {
+		switch {
+		case strings.HasPrefix(ref.name.Schema, "pg_toast"): // the long values of some table
+			r.emitGuarded(a.verb, ref.name)
+			r.emit(a.verb, anything, false)
+		case ref.id == 0:
+			r.emit(a.verb, ref.name, a.implied && !r.defining)
+			if a.verb == verbTruncate {
+				r.emit(verbDelete, ref.name, false)
+			}
+		default:
+			r.remember(catalog.Use{Verb: a.verb, Object: ref.id, Only: a.only, Columns: a.columns, Base: a.base})
+			r.access(ref.id, a)
+		}
+	}
+}
+
+// remember notes a use, if a definition is being read.
+func (r *resolver) remember(use catalog.Use) {
+	if r.record != nil {
+		*r.record = append(*r.record, use)
+	}
+}
+
+// access adds the effect on a relation and everything that follows from it.
+func (r *resolver) access(id catalog.ID, a access) {
+	if id.Builtin() {
+		r.accessSystem(id, a)
+		return
+	}
+	if !r.firstTime(id, a) {
+		return
+	}
+	r.emitAccess(id, a, a.implied)
+	relation := r.view.Relation(id)
+	family := []catalog.ID{id}
+	if !a.only && (a.verb != verbInsert || relation.Kind == catalog.PartitionedTable) {
+		family = r.closure(family, r.view.Children)
+	}
+	owners := slices.Clone(family) // those whose foreign keys apply
+	for _, kin := range r.closure(family, r.view.Parents)[1:] {
+		r.emitAccess(kin, a, true)
+		if r.view.Relation(kin).Kind == catalog.PartitionedTable {
+			owners = append(owners, kin)
+		}
+	}
+	for _, owner := range owners {
+		r.followKeys(owner, a)
+	}
+	a.stored = a.stored || relation.Kind == catalog.MaterializedView
+	for _, definition := range r.view.Definitions(id) {
+		switch definition.Event {
+		case catalog.Select:
+			r.throughView(definition, a)
+		case catalog.Default:
+			if a.verb == verbTruncate && a.defaults {
+				r.drawSequences(definition, verbUpdate)
+			} else if a.verb == verbInsert || a.defaults {
+				r.drawSequences(definition, verbInsert)
+			}
+		case a.verb:
+			r.apply(definition.Uses(), false)
+		}
+	}
+}
+
+func (r *resolver) emitAccess(id catalog.ID, a access, implied bool) {
+	r.emitObject(a.verb, id, implied && (!r.defining || a.verb != verbSelect))
+	if a.verb == verbTruncate {
+		r.emitObject(verbDelete, id, implied)
+	}
+}
+
+// closure returns the objects and all that next leads to from them, in order.
+func (r *resolver) closure(start []catalog.ID, next func(catalog.ID) []catalog.ID) []catalog.ID {
+	all := slices.Clip(start)
+	var seen map[catalog.ID]bool
+	for i := 0; i < len(all) && r.spend(1); i++ {
+		for _, id := range next(all[i]) {
+			if seen == nil {
+				seen = map[catalog.ID]bool{}
+				for _, first := range start {
+					seen[first] = true
+				}
+			}
+			if !seen[id] {
+				seen[id] = true
+				all = append(all, id)
+			}
+		}
+	}
+	return all
+}
+
+// throughView follows an access to a view into the view's query.
+func (r *resolver) throughView(query *catalog.Definition, a access) {
+	for _, use := range query.Uses() {
+		if use.Verb == verbSelect && (a.verb == verbLock || a.verb != verbSelect && use.Base) {
+			r.access(use.Object, access{verb: a.verb, only: use.Only && a.verb != verbInsert, defaults: a.defaults, indirect: true})
+		}
+	}
+	r.apply(query.Uses(), a.stored)
+}
+
+// apply adds the effects of running a definition. Its reads are implied.
+func (r *resolver) apply(uses []catalog.Use, readsOnly bool) {
+	record := r.record
+	r.record = nil
+	defer func() { r.record = record }()
+	for _, use := range uses {
+		switch {
+		case !r.spend(1), readsOnly && use.Verb != verbSelect:
+		case use.Object == 0:
+			r.emitTarget(use.Verb, use.Target)
+		case use.Verb == catalog.Check:
+			r.checkDomains(use.Object)
+		case use.Verb == verbCall:
+			r.callStored(use)
+		default:
+			r.access(use.Object, access{
+				verb: use.Verb, implied: use.Verb == verbSelect, only: use.Only, columns: use.Columns,
+				stored: readsOnly, indirect: true,
+			})
+		}
+	}
+}
+
+// drawSequences adds an implied effect on the sequences behind a default.
+func (r *resolver) drawSequences(definition *catalog.Definition, verb policy.Verb) {
+	for _, use := range definition.Uses() {
+		sequence := use.Operand
+		if use.Verb == verbInsert {
+			sequence = use.Object
+		}
+		if r.view.Relation(sequence).Kind == catalog.Sequence {
+			r.emitObject(verb, sequence, true)
+		}
+	}
+}
+
+// followKeys adds what the server does to keep foreign keys true.
+func (r *resolver) followKeys(table catalog.ID, a access) {
+	reach := func(other catalog.ID, next access) {
+		next.only = r.view.Relation(other).Kind != catalog.PartitionedTable && next.verb != verbTruncate
+		next.indirect = true
+		// A check shows the agent nothing, even in a definition of its own.
+		defer func(before mode) { r.mode = before }(r.mode)
+		r.defining = false
+		r.access(other, next)
+	}
+	check := access{verb: verbSelect, implied: true}
+	_, exact := r.view.Columns(table)
+	sets := func(columns []string) bool {
+		return a.verb == verbUpdate && (!exact || a.columns == nil || columns == nil ||
+			slices.ContainsFunc(columns, func(column string) bool { return slices.Contains(a.columns, column) }))
+	}
+	if a.verb == verbSelect || a.verb == verbLock {
+		return
+	}
+	for _, key := range r.view.KeysOf(table) {
+		if a.verb == verbInsert || sets(key.Columns) {
+			reach(key.References, check)
+		}
+	}
+	for _, key := range r.view.KeysTo(table) {
+		action := key.OnDelete
+		switch {
+		case a.verb == verbTruncate && a.cascade:
+			reach(key.Table, access{verb: verbTruncate, cascade: true, defaults: a.defaults})
+			continue
+		case sets(key.Keys):
+			action = key.OnUpdate
+		case a.verb != verbDelete:
+			continue
+		}
+		switch {
+		case action == 'a' || action == 'r': // no action, restrict
+			reach(key.Table, check)
+		case action == 'c' && a.verb == verbDelete:
+			reach(key.Table, access{verb: verbDelete})
+		default:
+			reach(key.Table, access{verb: verbUpdate, columns: key.Columns, defaults: action == 'd'})
+		}
+	}
+}
+
+// guardedCatalogs show data or secrets: in the given column, or if "" in any.
+var guardedCatalogs = map[string]string{
+	"pg_authid": "", "pg_shadow": "", "pg_largeobject": "",
+	"pg_statistic": "", "pg_statistic_ext_data": "", "pg_stats": "", "pg_stats_ext": "", "pg_stats_ext_exprs": "",
+	"pg_hba_file_rules": "", "pg_ident_file_mappings": "", "pg_file_settings": "",
+	"pg_user_mapping": "", "user_mapping_options": "", "_pg_user_mappings": "", "pg_user_mappings": "umoptions",
+	"pg_stat_activity": "query", "pg_subscription": "subconninfo", "pg_stat_wal_receiver": "conninfo",
+}
+
+func (r *resolver) accessSystem(id catalog.ID, a access) {
+	for _, name := range r.view.Names(id) {
+		column, guarded := guardedCatalogs[name.Name]
+		switch {
+		case a.verb != verbSelect && name.Name == "pg_settings":
+			r.refuse(errUnknownSetting())
+		case a.verb == verbLock:
+			r.emitGuarded(a.verb, name)
+		case a.verb != verbSelect:
+			r.emitGuarded(a.verb, name)
+			r.emitWord(verbAdmin, "write_catalog")
+			r.learn()
+		case !guarded, name.Name == "pg_subscription" && !r.view.Subscribed():
+			r.emit(verbSelect, name, true)
+		case column == "" || a.indirect:
+			r.emitGuarded(verbSelect, name)
+		default:
+			r.last(func() {
+				if r.query.mayRead(id, column) {
+					r.emitGuarded(verbSelect, name)
+				} else {
+					r.emit(verbSelect, name, true)
+				}
+			})
+		}
+	}
+}
