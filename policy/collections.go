@@ -1,8 +1,10 @@
 package policy
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -45,8 +47,13 @@ func (c *compiler) traverse(t term, steps hcl.Traversal) term {
 }
 
 func (c *compiler) index(collection, key term, at hcl.Range) term {
-	if typ := collection.typ; typ != TypeDynamic && typ != TypeList && typ != TypeObject {
-		return c.fail(at, "a %s has no fields or elements", typ)
+	switch typ := collection.typ; {
+	case typ != TypeDynamic && typ != TypeList && typ != TypeObject:
+		return c.fail(at, "%s has no fields or elements", typ.withArticle())
+	case key.typ == TypeDynamic:
+	case key.typ == TypeString && typ != TypeList, key.typ == TypeNumber && typ != TypeObject:
+	default:
+		return c.fail(at, "a list is indexed by a number, and an object by a string")
 	}
 	return apply2(TypeDynamic, collection, key, Value.element)
 }
@@ -63,12 +70,15 @@ func (v Value) element(key Value) (_ Value, err error) {
 		}
 		return v.fields.values[key.text], err
 	case v.kind == TypeList && key.kind == TypeNumber:
+		if key.number != math.Trunc(key.number) {
+			return Value{}, errors.New("a list's index must be a whole number")
+		}
 		if key.number < 0 || key.number >= float64(len(v.items)) {
 			return Value{}, nil
 		}
 		return v.items[int(key.number)], nil
 	}
-	return Value{}, fmt.Errorf("a %s cannot be indexed by a %s", v.kind, key.kind)
+	return Value{}, fmt.Errorf("%s cannot be indexed by %s", v.kind.withArticle(), key.kind.withArticle())
 }
 
 // entries lists a collection's keys and values, an object's in key order.
@@ -85,14 +95,14 @@ func (v Value) entries() (keys, values []Value, err error) {
 		}
 		return keys, values, nil
 	}
-	return nil, nil, fmt.Errorf("a %s has no elements", v.kind)
+	return nil, nil, fmt.Errorf("%s has no elements", v.kind.withArticle())
 }
 
 func (c *compiler) forExpr(e *hclsyntax.ForExpr) term {
 	if e.KeyExpr != nil {
 		return c.fail(e.Range(), "write [for ...], which makes a list")
 	}
-	return c.each(c.compile(e.CollExpr), local{name: e.KeyVar}, local{name: e.ValVar}, e.ValExpr, e.CondExpr)
+	return c.each(c.among(e.CollExpr, TypeList, TypeObject), local{name: e.KeyVar}, local{name: e.ValVar}, e.ValExpr, e.CondExpr)
 }
 
 func (c *compiler) splat(e *hclsyntax.SplatExpr) term {

@@ -14,8 +14,38 @@ type Set struct {
 }
 
 type endpointRules struct {
-	byVerb   map[Verb][]*entry
+	byVerb   map[Verb]*verbRules
 	granting []*entry // from allow and hold rules
+
+	// The agents that those rules name.
+	allAgents bool
+	agents    map[string]bool
+}
+
+// verbRules are the entries for one verb on one endpoint, strictest first.
+type verbRules struct {
+	entries []*entry
+	index   index
+}
+
+func (r *endpointRules) add(e *entry) {
+	rules := r.byVerb[e.verb.Verb]
+	if rules == nil {
+		rules = &verbRules{}
+		r.byVerb[e.verb.Verb] = rules
+	}
+	for _, target := range e.targets {
+		rules.index.add(target.wide, len(rules.entries))
+	}
+	rules.entries = append(rules.entries, e)
+	if e.rule.Verdict == Deny {
+		return
+	}
+	r.granting = append(r.granting, e)
+	r.allAgents = r.allAgents || e.rule.Agents == nil
+	for _, agent := range e.rule.Agents {
+		r.agents[agent] = true
+	}
 }
 
 // An entry is a rule as it applies to one verb on one endpoint.
@@ -35,7 +65,7 @@ func Compile(endpoints []Endpoint, rules []*Rule) (*Set, hcl.Diagnostics) {
 	set := &Set{endpoints: map[string]*endpointRules{}}
 	byName := map[string]Endpoint{}
 	for _, endpoint := range endpoints {
-		set.endpoints[endpoint.Name] = &endpointRules{byVerb: map[Verb][]*entry{}}
+		set.endpoints[endpoint.Name] = &endpointRules{byVerb: map[Verb]*verbRules{}, agents: map[string]bool{}}
 		byName[endpoint.Name] = endpoint
 	}
 	// Sorted, so that not even the rule that a refusal names depends on order.
@@ -68,12 +98,7 @@ func (s *Set) add(rule *Rule, declared map[string]Endpoint) hcl.Diagnostics {
 	when, whenDiags := compileCondition(rule.When, endpoints)
 	require, requireDiags := compileCondition(rule.Require, endpoints)
 	for _, selector := range selectors {
-		e := &entry{selector: selector, rule: rule, when: when, require: require}
-		rules := s.endpoints[selector.endpoint]
-		rules.byVerb[selector.verb.Verb] = append(rules.byVerb[selector.verb.Verb], e)
-		if rule.Verdict != Deny {
-			rules.granting = append(rules.granting, e)
-		}
+		s.endpoints[selector.endpoint].add(&entry{selector: selector, rule: rule, when: when, require: require})
 	}
 	return slices.Concat(diags, whenDiags, requireDiags)
 }

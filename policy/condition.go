@@ -28,6 +28,7 @@ type term struct {
 	typ      Type
 	eval     func(input) (Value, error)
 	constant *Value
+	choices  []string // all that a string can be, where that is known
 }
 
 func constantTerm(v Value) term {
@@ -85,14 +86,14 @@ func (c *compiler) fail(at hcl.Range, format string, args ...any) term {
 // reads as false or as empty, but is neither a number nor a string.
 func (c *compiler) typed(expr hcl.Expression, want Type) term {
 	t := c.compile(expr)
-	if want == TypeDynamic || t.typ == want {
+	if t.typ == want {
 		return t
 	}
 	if t.typ != TypeDynamic {
 		if t.typ == TypeString && want == TypeBool && t.constant != nil {
 			return c.fail(expr.Range(), "this must be a bool, not a string; remove the quotes")
 		}
-		return c.fail(expr.Range(), "this must be a %s, not a %s", want, t.typ)
+		return c.fail(expr.Range(), "this must be %s, not %s", want.withArticle(), t.typ.withArticle())
 	}
 	return term{typ: want, eval: func(in input) (Value, error) {
 		v, err := t.eval(in)
@@ -102,8 +103,22 @@ func (c *compiler) typed(expr hcl.Expression, want Type) term {
 		case v.isNull() && (want == TypeBool || want == TypeList):
 			return Value{kind: want}, nil
 		}
-		return Value{}, fmt.Errorf("found a %s where a %s is needed", v.kind, want)
+		return Value{}, fmt.Errorf("found %s where %s is needed", v.kind.withArticle(), want.withArticle())
 	}}
+}
+
+// among compiles an expression that must have one of the types, where its type
+// is known at load.
+func (c *compiler) among(expr hcl.Expression, types ...Type) term {
+	t := c.compile(expr)
+	if t.typ == TypeDynamic || slices.Contains(types, t.typ) {
+		return t
+	}
+	names := make([]string, len(types))
+	for i, typ := range types {
+		names[i] = typ.withArticle()
+	}
+	return c.fail(expr.Range(), "this must be %s, not %s", strings.Join(names, " or "), t.typ.withArticle())
 }
 
 func (c *compiler) compile(expr hcl.Expression) term {
@@ -112,12 +127,11 @@ func (c *compiler) compile(expr hcl.Expression) term {
 		return c.compile(e.Expression)
 	case *hclsyntax.LiteralValueExpr:
 		return c.literal(e.Val, e.Range())
-	case *hclsyntax.TemplateExpr:
-		v, diags := e.Value(nil)
-		if diags.HasErrors() {
-			return c.fail(e.Range(), "a string in a condition cannot contain ${...}; compare the fact itself")
+	case *hclsyntax.TemplateExpr, *hclsyntax.TemplateWrapExpr:
+		if text, ok := e.(*hclsyntax.TemplateExpr); ok && text.IsStringLiteral() {
+			return c.compile(text.Parts[0])
 		}
-		return c.literal(v, e.Range())
+		return c.fail(e.Range(), "a string in a condition cannot contain ${...}; compare the fact itself")
 	case *hclsyntax.TupleConsExpr:
 		return c.tuple(e)
 	case *hclsyntax.ScopeTraversalExpr:
@@ -184,7 +198,7 @@ func (c *compiler) fact(name string, at hcl.Range) term {
 	known := map[string]Type{}
 	for _, fact := range commonFacts {
 		if fact.Name == name {
-			return term{typ: fact.Type, eval: fact.Read}
+			return term{typ: fact.Type, eval: fact.Read, choices: c.choices(name)}
 		}
 		known[fact.Name] = fact.Type
 	}
@@ -214,8 +228,25 @@ func (c *compiler) fact(name string, at hcl.Range) term {
 		}
 		v, err := in.effect.Facts.Fact(name)
 		if err == nil && typ != TypeDynamic && v.kind != typ {
-			err = fmt.Errorf("%s is a %s, not a %s", name, v.kind, typ)
+			err = fmt.Errorf("%s is %s, not %s", name, v.kind.withArticle(), typ.withArticle())
 		}
 		return v, err
 	}}
+}
+
+// choices lists the values that a common fact can have on these endpoints.
+func (c *compiler) choices(fact string) (values []string) {
+	for _, endpoint := range c.endpoints {
+		switch fact {
+		case "effect.endpoint":
+			values = append(values, endpoint.Name)
+		case "effect.verb":
+			for _, vocabulary := range endpoint.Vocabularies {
+				for _, spec := range vocabulary.Verbs {
+					values = append(values, string(spec.Verb))
+				}
+			}
+		}
+	}
+	return values
 }

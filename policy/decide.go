@@ -8,7 +8,8 @@ import (
 
 // Reaches reports whether some allow or hold rule names both agent and endpoint.
 func (s *Set) Reaches(agent, endpoint string) bool {
-	return s.Grants(agent, endpoint, func(*VerbSpec) bool { return true })
+	rules := s.endpoints[endpoint]
+	return rules != nil && (rules.allAgents || rules.agents[agent])
 }
 
 // Grants reports whether some allow or hold rule could let the agent use a
@@ -65,18 +66,35 @@ func (s *Set) Explain(a *Action) []Finding {
 	return findings
 }
 
+// candidates returns the entries for the effect's verb, and which of them might
+// touch its target. It keeps the latter in space, if that is large enough.
+func (s *Set) candidates(endpoint string, effect *Effect, space bitset) ([]*entry, bitset) {
+	var rules *verbRules
+	if all := s.endpoints[endpoint]; all != nil {
+		rules = all.byVerb[effect.Verb]
+	}
+	if rules == nil {
+		return nil, nil
+	}
+	words := len(rules.entries)/64 + 1
+	if words > len(space) {
+		space = make(bitset, words)
+	}
+	rules.index.find(effect.Target.Segments, effect.Target.Open, space)
+	return rules.entries, space[:words]
+}
+
 // decideEffect appends the rules that match to matched, unless that is nil.
 func (s *Set) decideEffect(a *Action, effect *Effect, matched *[]*Rule) Decision {
-	var entries []*entry
-	if rules := s.endpoints[a.Endpoint]; rules != nil {
-		entries = rules.byVerb[effect.Verb]
-	}
+	var space [32]uint64
+	entries, found := s.candidates(a.Endpoint, effect, space[:])
 	var (
 		refusal  Decision
 		covering *Rule
 		holds    []*Rule
 	)
-	for _, e := range entries {
+	for i := range found.all {
+		e := entries[i]
 		if !e.names(a.Agent) || !e.touches(&effect.Target) {
 			continue
 		}

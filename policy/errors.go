@@ -15,16 +15,27 @@ func ErrorAt(at hcl.Range, format string, args ...any) *hcl.Diagnostic {
 }
 
 // Suggest ends an error about an unknown name with the nearest known one, or
-// with all of them when none is near.
+// with a list of them when none is near.
 func Suggest(unknown string, known []string) string {
+	const mostEdits, mostListed = 2, 40
 	known = slices.Compact(slices.Sorted(slices.Values(known)))
 	if len(known) == 0 {
 		return "there are none to choose from"
 	}
-	distance := func(name string) int { return levenshtein.Distance(unknown, name, nil) }
-	nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
-	if distance(nearest) <= min(2, len(unknown)/2) {
+	nearest, least := "", min(mostEdits, len(unknown)/2)+1
+	for _, name := range known {
+		if len(unknown) > 2*len(name)+mostEdits {
+			continue // a long one would take long to compare
+		}
+		if edits := levenshtein.Distance(strings.ToLower(unknown), strings.ToLower(name), nil); edits < least {
+			nearest, least = name, edits
+		}
+	}
+	if nearest != "" {
 		return "did you mean " + nearest + "?"
+	}
+	if len(known) > mostListed {
+		known = append(known[:mostListed], "and more")
 	}
 	return "choose from " + strings.Join(known, ", ")
 }

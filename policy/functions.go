@@ -14,10 +14,13 @@ import (
 
 // A function can be called from a condition. It takes one or two arguments.
 type function struct {
-	params []Type
+	params []param
 	result Type
 	run    func(a, b Value) (Value, error)
 }
+
+// A param lists the types that an argument may have. None means any.
+type param []Type
 
 var functions = map[string]function{
 	"startswith":  stringTest(strings.HasPrefix),
@@ -26,14 +29,14 @@ var functions = map[string]function{
 	"matches":     stringTest(nil), // completed once its pattern is known
 	"lower":       stringChange(strings.ToLower),
 	"upper":       stringChange(strings.ToUpper),
-	"contains":    {[]Type{TypeList, TypeDynamic}, TypeBool, contains},
-	"anytrue":     {[]Type{TypeList}, TypeBool, func(list, _ Value) (Value, error) { return contains(list, Bool(true)) }},
-	"alltrue":     {[]Type{TypeList}, TypeBool, allTrue},
-	"length":      {[]Type{TypeDynamic}, TypeNumber, length},
-	"keys":        {[]Type{TypeDynamic}, TypeList, keys},
-	"tonumber":    {[]Type{TypeDynamic}, TypeNumber, toNumber},
-	"coalesce":    {[]Type{TypeDynamic, TypeDynamic}, TypeDynamic, coalesce},
-	"join":        {[]Type{TypeString, TypeList}, TypeString, join},
+	"contains":    {[]param{{TypeList}, nil}, TypeBool, contains},
+	"anytrue":     {[]param{{TypeList}}, TypeBool, func(list, _ Value) (Value, error) { return contains(list, Bool(true)) }},
+	"alltrue":     {[]param{{TypeList}}, TypeBool, allTrue},
+	"length":      {[]param{{TypeString, TypeList, TypeObject}}, TypeNumber, length},
+	"keys":        {[]param{{TypeObject, TypeList}}, TypeList, keys},
+	"tonumber":    {[]param{{TypeString, TypeNumber}}, TypeNumber, toNumber},
+	"coalesce":    {[]param{nil, nil}, TypeDynamic, coalesce},
+	"join":        {[]param{{TypeString}, {TypeList}}, TypeString, join},
 }
 
 func (c *compiler) call(e *hclsyntax.FunctionCallExpr) term {
@@ -44,9 +47,14 @@ func (c *compiler) call(e *hclsyntax.FunctionCallExpr) term {
 	case len(e.Args) != len(f.params) || e.ExpandFinal:
 		return c.fail(e.Range(), "%s takes %d argument(s)", e.Name, len(f.params))
 	}
-	first, second := c.typed(e.Args[0], f.params[0]), constantTerm(Value{})
+	first, second := c.argument(e.Args[0], f.params[0]), constantTerm(Value{})
 	if len(e.Args) == 2 {
-		second = c.typed(e.Args[1], f.params[1])
+		second = c.argument(e.Args[1], f.params[1])
+	}
+	if e.Name == "contains" && first.constant != nil {
+		for _, item := range first.constant.items {
+			c.checkComparable(second, constantTerm(item), e.Range())
+		}
 	}
 	if e.Name == "matches" {
 		if second.constant == nil {
@@ -54,21 +62,32 @@ func (c *compiler) call(e *hclsyntax.FunctionCallExpr) term {
 		}
 		expression, err := regexp.Compile(second.constant.text)
 		if err != nil {
-			return c.fail(e.Args[1].Range(), "%v", err)
+			return c.fail(e.Args[1].Range(), "%v; the syntax is RE2's, with each backslash doubled", err)
 		}
 		f = stringTest(func(s, _ string) bool { return expression.MatchString(s) })
 	}
 	return apply2(f.result, first, second, f.run)
 }
 
+func (c *compiler) argument(expr hclsyntax.Expression, types param) term {
+	switch len(types) {
+	case 0:
+		return c.compile(expr)
+	case 1:
+		return c.typed(expr, types[0])
+	default:
+		return c.among(expr, types...)
+	}
+}
+
 func stringTest(test func(s, part string) bool) function {
-	return function{[]Type{TypeString, TypeString}, TypeBool, func(a, b Value) (Value, error) {
+	return function{[]param{{TypeString}, {TypeString}}, TypeBool, func(a, b Value) (Value, error) {
 		return Bool(test(a.text, b.text)), nil
 	}}
 }
 
 func stringChange(change func(string) string) function {
-	return function{[]Type{TypeString}, TypeString, func(a, _ Value) (Value, error) {
+	return function{[]param{{TypeString}}, TypeString, func(a, _ Value) (Value, error) {
 		return String(change(a.text)), nil
 	}}
 }
@@ -92,11 +111,15 @@ func allTrue(list, _ Value) (Value, error) {
 }
 
 func length(v, _ Value) (Value, error) {
-	if v.kind == TypeString {
+	switch v.kind {
+	case TypeString:
 		return Number(float64(utf8.RuneCountInString(v.text))), nil
+	case TypeObject:
+		return Number(float64(len(v.fields.values))), nil
+	case TypeList, TypeDynamic:
+		return Number(float64(len(v.items))), nil
 	}
-	_, values, err := v.entries()
-	return Number(float64(len(values))), err
+	return Value{}, fmt.Errorf("%s has no length", v.kind.withArticle())
 }
 
 func keys(v, _ Value) (Value, error) {
@@ -112,7 +135,7 @@ func toNumber(v, _ Value) (Value, error) {
 		return v, nil
 	}
 	if !decimal.MatchString(v.text) {
-		return Value{}, fmt.Errorf("tonumber was given a %s that is not a plain decimal", v.kind)
+		return Value{}, fmt.Errorf("tonumber was given %s, which is not a plain decimal", v.kind.withArticle())
 	}
 	n, err := strconv.ParseFloat(v.text, 64)
 	return Number(n), err
@@ -129,7 +152,7 @@ func join(separator, list Value) (Value, error) {
 	texts := make([]string, len(list.items))
 	for i, item := range list.items {
 		if item.kind != TypeString {
-			return Value{}, fmt.Errorf("join was given a %s among its strings", item.kind)
+			return Value{}, fmt.Errorf("join was given %s among its strings", item.kind.withArticle())
 		}
 		texts[i] = item.text
 	}

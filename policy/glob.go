@@ -1,9 +1,11 @@
 package policy
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -60,33 +62,50 @@ func (g Glob) isStar() bool {
 	return len(g.pieces) == 2 && g.pieces[0] == "" && g.pieces[1] == ""
 }
 
-func (g Glob) matches(name string) bool {
+// usualNameBytes is how long a name can be matched without allocating.
+const usualNameBytes = 128
+
+func (g *Glob) matches(name string) bool {
+	switch {
+	case g.isLiteral() && name == g.pieces[0]:
+		return true
+	case g.isStar():
+		return name != "" // so that /users/* does not name /users/
+	}
+	var buffer [usualNameBytes]byte
 	if g.folded {
-		name = foldCase(name)
+		return g.matchesExactly(appendFolded(buffer[:0], name))
 	}
+	return g.matchesExactly(append(buffer[:0], name...))
+}
+
+func (g *Glob) matchesExactly(name []byte) bool {
 	if g.isLiteral() {
-		return name == g.pieces[0]
-	}
-	if name == "" {
-		return false // so that /users/* does not name /users/
+		return string(name) == g.pieces[0]
 	}
 	last := len(g.pieces) - 1
-	name, ok := strings.CutPrefix(name, g.pieces[0])
+	name, ok := bytes.CutPrefix(name, []byte(g.pieces[0]))
 	for _, piece := range g.pieces[1:last] {
 		if !ok {
 			break
 		}
-		_, name, ok = strings.Cut(name, piece)
+		_, name, ok = bytes.Cut(name, []byte(piece))
 	}
-	return ok && strings.HasSuffix(name, g.pieces[last])
+	return ok && bytes.HasSuffix(name, []byte(g.pieces[last]))
 }
 
-func foldCase(s string) string {
-	for i := range len(s) {
-		if s[i] >= utf8.RuneSelf {
+func foldCase(s string) string { return string(appendFolded(nil, s)) }
+
+func appendFolded(folded []byte, s string) []byte {
+	for _, r := range s {
+		switch {
+		case r >= utf8.RuneSelf:
 			// Lower case alone misses letters such as the long s, which servers read as S.
-			return strings.ToLower(strings.ToUpper(s))
+			r = unicode.ToLower(unicode.ToUpper(r))
+		case 'A' <= r && r <= 'Z':
+			r += 'a' - 'A'
 		}
+		folded = utf8.AppendRune(folded, r)
 	}
-	return strings.ToLower(s)
+	return folded
 }

@@ -3,7 +3,9 @@ package policy
 import (
 	"errors"
 	"math"
+	"slices"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
@@ -35,7 +37,11 @@ func (c *compiler) unary(e *hclsyntax.UnaryOpExpr) term {
 	if e.Op == hclsyntax.OpLogicalNot {
 		return apply1(TypeBool, c.typed(e.Val, TypeBool), func(v Value) (Value, error) { return Bool(!v.isTrue()), nil })
 	}
-	return apply1(TypeNumber, c.typed(e.Val, TypeNumber), func(v Value) (Value, error) { return Number(-v.number), nil })
+	operand := c.typed(e.Val, TypeNumber)
+	if operand.constant != nil {
+		return constantTerm(Number(-operand.constant.number))
+	}
+	return apply1(TypeNumber, operand, func(v Value) (Value, error) { return Number(-v.number), nil })
 }
 
 var numberOperators = map[*hclsyntax.Operation]func(a, b float64) Value{
@@ -72,9 +78,7 @@ func (c *compiler) binary(e *hclsyntax.BinaryOpExpr) term {
 
 func (c *compiler) equality(e *hclsyntax.BinaryOpExpr) term {
 	left, right := c.compile(e.LHS), c.compile(e.RHS)
-	if left.typ != right.typ && left.typ != TypeDynamic && right.typ != TypeDynamic {
-		return c.fail(e.Range(), "a %s never equals a %s", left.typ, right.typ)
-	}
+	c.checkComparable(left, right, e.Range())
 	want := e.Op == hclsyntax.OpEqual
 	return apply2(TypeBool, left, right, func(a, b Value) (Value, error) {
 		equal, err := sameValue(a, b)
@@ -82,17 +86,43 @@ func (c *compiler) equality(e *hclsyntax.BinaryOpExpr) term {
 	})
 }
 
+// checkComparable reports two terms that could never be equal.
+func (c *compiler) checkComparable(a, b term, at hcl.Range) {
+	if a.constant != nil {
+		a, b = b, a
+	}
+	switch {
+	case a.typ == TypeDynamic || b.typ == TypeDynamic:
+	case a.typ != b.typ:
+		c.fail(at, "%s never equals %s; check the quotes", a.typ.withArticle(), b.typ.withArticle())
+	case a.choices != nil && b.constant != nil && !slices.Contains(a.choices, b.constant.text):
+		c.fail(at, "this is never %q; %s", b.constant.text, Suggest(b.constant.text, a.choices))
+	}
+}
+
 // sameValue refuses to compare across types: a server may well read "true" as
 // true, or ["prod"] as "prod", so "not equal" would let the agent round a deny.
 func sameValue(a, b Value) (bool, error) {
 	if a.kind != b.kind && !a.isNull() && !b.isNull() {
-		return false, errors.New("a " + a.kind.String() + " was compared with a " + b.kind.String())
+		return false, errors.New(a.kind.withArticle() + " was compared with " + b.kind.withArticle())
 	}
-	return a.Equal(b), nil
+	if a.kind != TypeList || b.kind != TypeList || len(a.items) != len(b.items) {
+		return a.Equal(b), nil
+	}
+	for i := range a.items {
+		if same, err := sameValue(a.items[i], b.items[i]); !same {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 func (c *compiler) conditional(e *hclsyntax.ConditionalExpr) term {
-	return choose(c.typed(e.Condition, TypeBool), c.compile(e.TrueResult), c.compile(e.FalseResult))
+	test, then, otherwise := c.typed(e.Condition, TypeBool), c.compile(e.TrueResult), c.compile(e.FalseResult)
+	if then.typ != otherwise.typ && then.typ != TypeDynamic && otherwise.typ != TypeDynamic {
+		return c.fail(e.Range(), "one branch is %s and the other %s; give both the same type", then.typ.withArticle(), otherwise.typ.withArticle())
+	}
+	return choose(test, then, otherwise)
 }
 
 // choose evaluates only the branch that test selects.

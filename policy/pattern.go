@@ -31,11 +31,7 @@ func compilePattern(text string, syntax *Syntax) (pattern, error) {
 	if len(exact) > maxPatternSegments {
 		return pattern{}, fmt.Errorf("it has more than %d segments", maxPatternSegments)
 	}
-	p := pattern{exact: exact, nested: exact, loose: syntax.Loose}
-	if syntax.Nested {
-		p.nested = append(slices.Clone(exact), Deep)
-	}
-	p.wide = slices.Clone(p.nested)
+	p := pattern{exact: exact, nested: exact, wide: slices.Clone(exact), loose: syntax.Loose}
 	if syntax.Loose {
 		for i, glob := range p.wide {
 			p.wide[i] = glob.IgnoringCase()
@@ -44,7 +40,23 @@ func compilePattern(text string, syntax *Syntax) (pattern, error) {
 			p.wide = p.wide[:last]
 		}
 	}
+	if syntax.Nested {
+		p.nested, p.wide = append(slices.Clone(exact), Deep), append(p.wide, Deep)
+	}
 	return p, nil
+}
+
+// bounds returns a set that includes every target that the pattern spells.
+func (p *pattern) bounds() *Target {
+	var t Target
+	for _, glob := range p.exact {
+		if glob.deep {
+			t.Open = true
+			break
+		}
+		t.Segments = append(t.Segments, Segment{Name: glob.pieces[0], Any: !glob.isLiteral() || glob.folded})
+	}
+	return &t
 }
 
 // covers reports whether the pattern grants all of t.
@@ -56,12 +68,11 @@ func (p *pattern) exempts(t *Target) bool { return p.nested.include(t, false) }
 
 // touches reports whether the pattern and t have anything in common.
 func (p *pattern) touches(t *Target) bool {
-	segments := t.Segments
-	if last := len(segments) - 1; p.loose && last >= 0 && segments[last] == (Segment{}) {
-		segments = segments[:last]
-	}
 	reached := p.wide.start()
-	for _, segment := range segments {
+	for i, segment := range t.Segments {
+		if p.loose && i == len(t.Segments)-1 && segment.Name == "" && !segment.Any && reached.has(len(p.wide)) {
+			return true
+		}
 		reached = p.wide.advance(reached, true, func(g *Glob) bool { return segment.Any || g.matches(segment.Name) })
 		if reached == 0 {
 			return false
@@ -83,7 +94,7 @@ func (gs globs) include(t *Target, guard bool) bool {
 		guarded := guard && segment.Guarded
 		reached = gs.advance(reached, !guarded, func(g *Glob) bool {
 			if segment.Any {
-				return g.isStar()
+				return !guarded && g.isStar()
 			}
 			return (!guarded || g.isLiteral()) && g.matches(segment.Name)
 		})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/hashicorp/hcl/v2"
 )
@@ -30,6 +31,11 @@ func (s *selector) touches(t *Target) bool {
 
 func (s *selector) covers(t *Target) bool {
 	return anyPattern(s.targets, (*pattern).covers, t) && !anyPattern(s.except, (*pattern).touches, t)
+}
+
+// cancelsOut reports whether the exceptions plainly leave nothing.
+func (s *selector) cancelsOut() bool {
+	return !slices.ContainsFunc(s.targets, func(p pattern) bool { return !anyPattern(s.except, (*pattern).exempts, p.bounds()) })
 }
 
 func anyPattern(patterns []pattern, test func(*pattern, *Target) bool, t *Target) bool {
@@ -62,26 +68,37 @@ func compileScope(scope Scope, endpoints []Endpoint, deny bool) ([]selector, hcl
 		return nil, diags
 	}
 	var selectors []selector
+	bySyntax := map[*Syntax]selector{}
 	for _, verb := range verbs {
-		s := selector{endpoint: verb.endpoint, verb: verb.spec, targets: []pattern{everything}}
-		s.except, _ = compilePatterns(scope.Except, verb.spec.Syntax)
-		if scope.Targets != nil {
-			var err error
-			if s.targets, err = compilePatterns(scope.Targets, verb.spec.Syntax); len(s.targets) == 0 {
-				if verb.named != nil {
-					diags = append(diags, ErrorAt(verb.named.At, "no target suits the verb %s on endpoint %q: %v", verb.spec.Verb, verb.endpoint, err))
-				}
-				continue
+		syntax := verb.spec.Syntax
+		s, compiled := bySyntax[syntax]
+		if !compiled {
+			s = selector{targets: []pattern{everything}}
+			s.except, _ = compilePatterns(scope.Except, syntax)
+			if scope.Targets != nil {
+				s.targets, _ = compilePatterns(scope.Targets, syntax)
 			}
+			bySyntax[syntax] = s
 		}
-		selectors = append(selectors, s)
+		s.endpoint, s.verb = verb.endpoint, verb.spec
+		if len(s.targets) > 0 {
+			selectors = append(selectors, s)
+		} else if verb.named != nil {
+			_, err := compilePatterns(scope.Targets, syntax)
+			diags = append(diags, ErrorAt(verb.named.At, "no target suits the verb %s on endpoint %q: %v", verb.spec.Verb, verb.endpoint, err))
+		}
 	}
 	for _, name := range scope.Endpoints {
-		used := slices.ContainsFunc(selectors, func(s selector) bool { return s.endpoint == name.Text && !s.verb.Syntax.Bare }) ||
-			slices.ContainsFunc(verbs, func(v scopedVerb) bool { return v.endpoint == name.Text && v.named != nil })
+		used := slices.ContainsFunc(verbs, func(v scopedVerb) bool {
+			syntax := v.spec.Syntax
+			return v.endpoint == name.Text && (v.named != nil || scope.Targets == nil || (!syntax.Bare && len(bySyntax[syntax].targets) > 0))
+		})
 		if !used {
 			diags = append(diags, ErrorAt(name.At, "none of these verbs and targets can match on endpoint %q; give it a rule of its own", name.Text))
 		}
+	}
+	if len(scope.Except) > 0 && !diags.HasErrors() && !slices.ContainsFunc(selectors, func(s selector) bool { return !s.cancelsOut() }) {
+		diags = append(diags, ErrorAt(scope.Except[0].At, "except takes away every target, so the rule can never match; list in it only the part to leave out"))
 	}
 	return selectors, diags
 }
@@ -135,6 +152,9 @@ func checkTarget(target Located, verbs []scopedVerb) hcl.Diagnostics {
 	if target.Text != strings.TrimSpace(target.Text) {
 		return hcl.Diagnostics{ErrorAt(target.At, "target %q begins or ends with a space; write %q", target.Text, strings.TrimSpace(target.Text))}
 	}
+	if strings.ContainsFunc(target.Text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return hcl.Diagnostics{ErrorAt(target.At, "target %q has a character that cannot be seen; remove it, or write * in its place", target.Text)}
+	}
 	var problems []string
 	for _, verb := range verbs {
 		if verb.spec.Syntax.Bare && verb.named == nil {
@@ -147,6 +167,9 @@ func checkTarget(target Located, verbs []scopedVerb) hcl.Diagnostics {
 		if !slices.Contains(problems, err.Error()) {
 			problems = append(problems, err.Error())
 		}
+	}
+	if problems == nil {
+		problems = []string{"name in verbs the verb that it is for"}
 	}
 	return hcl.Diagnostics{ErrorAt(target.At, "target %q can never match: %s", target.Text, strings.Join(problems, "; or "))}
 }

@@ -23,6 +23,10 @@ func (t Type) String() string {
 	return [...]string{"null", "bool", "number", "string", "list", "object"}[t]
 }
 
+func (t Type) withArticle() string {
+	return [...]string{"null", "a bool", "a number", "a string", "a list", "an object"}[t]
+}
+
 // MaxExactNumber is where whole numbers stop being told apart. Conditions may
 // not name a number this large, so no larger value can equal one of theirs.
 const MaxExactNumber = 1 << 53
