@@ -129,8 +129,12 @@ func constant[T string | bool | int64](b *block, expr hcl.Expression, typ cty.Ty
 	if expr == nil {
 		return result, false
 	}
-	value, problems := expr.Value(nil)
-	if problems.HasErrors() || value.Type() != typ || gocty.FromCtyValue(value, &result) != nil {
+	// Nothing is evaluated: a few nested loops could take all the memory there is.
+	if text, ok := expr.(*hclsyntax.TemplateExpr); ok && text.IsStringLiteral() {
+		expr = text.Parts[0]
+	}
+	literal, ok := expr.(*hclsyntax.LiteralValueExpr)
+	if !ok || literal.Val.Type() != typ || gocty.FromCtyValue(literal.Val, &result) != nil {
 		b.fail(expr.Range(), "expected %s", expected)
 		return result, false
 	}
@@ -138,7 +142,7 @@ func constant[T string | bool | int64](b *block, expr hcl.Expression, typ cty.Ty
 }
 
 func (b *block) textOf(expr hcl.Expression) (string, bool) {
-	text, ok := constant[string](b, expr, cty.String, "a string in double quotes")
+	text, ok := constant[string](b, expr, cty.String, "a string in double quotes, without ${...}")
 	if ok && text == "" {
 		b.fail(expr.Range(), "this string is empty; fill it in or remove it")
 	}
@@ -255,7 +259,7 @@ func (b *block) referenceOf(expr hcl.Expression, typ string) (string, bool) {
 	if len(path) == 2 && path.RootName() == typ {
 		if attribute, ok := path[1].(hcl.TraverseAttr); ok {
 			_, declared := b.declared[typ][attribute.Name]
-			if !declared {
+			if !declared && len(b.problems) <= maxProblems {
 				known := slices.Collect(maps.Keys(b.declared[typ]))
 				b.fail(expr.Range(), "no %s is named %q; %s", typ, attribute.Name, policy.Suggest(attribute.Name, known))
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/wirelatch/wirelatch/credentials"
+	"github.com/wirelatch/wirelatch/internal/plaintext"
 	"github.com/wirelatch/wirelatch/policy"
 )
 
@@ -59,7 +60,7 @@ type Problems hcl.Diagnostics
 // hold a secret that was pasted in by mistake.
 func (p Problems) Error() string {
 	sorted := slices.SortedStableFunc(slices.Values(p), func(a, b *hcl.Diagnostic) int {
-		return cmp.Or(cmp.Compare(a.Subject.Filename, b.Subject.Filename), a.Subject.Start.Line-b.Subject.Start.Line)
+		return cmp.Or(cmp.Compare(a.Subject.Filename, b.Subject.Filename), a.Subject.Start.Line-b.Subject.Start.Line, cmp.Compare(a.Summary, b.Summary))
 	})
 	lines := make([]string, len(sorted))
 	for i, problem := range sorted {
@@ -67,6 +68,7 @@ func (p Problems) Error() string {
 		if problem.Detail != "" {
 			lines[i] += ": " + strings.Join(strings.Fields(problem.Detail), " ")
 		}
+		lines[i] = plaintext.Line(lines[i])
 	}
 	return strings.Join(slices.Compact(lines), "\n")
 }

@@ -3,10 +3,16 @@ package config
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+)
+
+const (
+	maxBytes   = 4 << 20
+	maxFolders = 1000
 )
 
 // A File is one piece of configuration, as it was read.
@@ -33,40 +39,77 @@ func Read(path string) ([]File, error) {
 	if err != nil {
 		return nil, err
 	}
-	paths := []string{path}
+	var r reader
 	if info.IsDir() {
-		if paths, err = listFolder(path); err != nil {
-			return nil, err
-		}
+		err = r.folder(path)
+	} else {
+		err = r.file(path)
 	}
-	files := make([]File, len(paths))
-	for i, path := range paths {
-		text, err := os.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		files[i] = File{path, string(text)}
+	if err != nil {
+		return nil, err
 	}
-	return files, nil
+	if len(r.files) == 0 {
+		return nil, fmt.Errorf("%s holds no .hcl file; create one with `wirelatch init`, or name another folder with -c", path)
+	}
+	return r.files, nil
 }
 
-// listFolder goes into subfolders too, so that no deny is silently left out.
-// Hidden names belong to editors, git and Kubernetes.
-func listFolder(folder string) (paths []string, err error) {
-	err = filepath.WalkDir(folder+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
-		hidden := err == nil && strings.HasPrefix(entry.Name(), ".") && filepath.Clean(path) != filepath.Clean(folder)
-		switch {
-		case err != nil:
-			return err
-		case hidden && entry.IsDir():
-			return filepath.SkipDir
-		case !hidden && !entry.IsDir() && strings.EqualFold(filepath.Ext(path), ".hcl"):
-			paths = append(paths, path)
-		}
-		return nil
-	})
-	if err == nil && len(paths) == 0 {
-		err = fmt.Errorf("%s holds no .hcl file", folder)
+// A reader gathers files, within limits that no stray link can lead it past.
+type reader struct {
+	files          []File
+	bytes, folders int
+}
+
+func (r *reader) file(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
 	}
-	return paths, err
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, int64(maxBytes-r.bytes+1)))
+	if r.bytes += len(text); r.bytes > maxBytes {
+		return fmt.Errorf("%s takes the configuration past %d MiB; check that it belongs there", path, maxBytes>>20)
+	}
+	r.files = append(r.files, File{path, string(text)})
+	return err
+}
+
+// folder goes into subfolders and follows links, so that no deny is silently
+// left out. Hidden names belong to editors, git and Kubernetes.
+func (r *reader) folder(folder string) error {
+	if r.folders++; r.folders > maxFolders {
+		return fmt.Errorf("%s takes the configuration past %d folders; keep it in a folder of its own", folder, maxFolders)
+	}
+	entries, err := os.ReadDir(folder)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		if err := r.entry(filepath.Join(folder, entry.Name()), entry.Type()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reader) entry(path string, kind fs.FileMode) error {
+	if kind&fs.ModeSymlink != 0 {
+		info, err := os.Stat(path)
+		if err != nil {
+			return fmt.Errorf("%w; mend or remove this link, which might have led to rules", err)
+		}
+		kind = info.Mode()
+	}
+	switch {
+	case kind.IsDir():
+		return r.folder(path)
+	case !strings.EqualFold(filepath.Ext(path), ".hcl"):
+		return nil
+	case !kind.IsRegular():
+		return fmt.Errorf("%s is not a regular file; remove it", path)
+	}
+	return r.file(path)
 }

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -34,6 +33,9 @@ var blockTypes = []blockType{
 	{"mask", []string{"NAME"}, nil},
 	{"test", []string{"NAME"}, nil},
 }
+
+// maxProblems is when loading gives up, since each suggestion takes a search.
+const maxProblems = 100
 
 // A loader gathers a Config and every problem with it.
 type loader struct {
@@ -71,6 +73,9 @@ func Parse(files []File) (*Config, error) {
 	}
 	for _, typ := range blockTypes {
 		for _, b := range blocks[typ.name] {
+			if len(l.problems) > maxProblems {
+				return nil, Problems(l.problems)
+			}
 			if l.declare(b, typ) {
 				typ.decode(b)
 				b.rejectUnread()
@@ -85,8 +90,9 @@ func Parse(files []File) (*Config, error) {
 }
 
 func (l *loader) parseFile(file File) []*block {
-	if !utf8.ValidString(file.Text) || strings.ContainsRune(file.Text, 0) {
-		l.fail(hcl.Range{Filename: file.Path, Start: hcl.InitialPos}, "this file is not UTF-8 text; save it as UTF-8")
+	file.Text = strings.ReplaceAll(strings.TrimPrefix(file.Text, "\ufeff"), "\r\n", "\n")
+	if problem := checkText(file); problem != nil {
+		l.problems = append(l.problems, problem)
 		return nil
 	}
 	parsed, problems := hclsyntax.ParseConfig([]byte(file.Text), file.Path, hcl.InitialPos)

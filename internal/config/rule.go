@@ -4,14 +4,21 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wirelatch/wirelatch/internal/plaintext"
 	"github.com/wirelatch/wirelatch/policy"
 )
 
-const defaultHoldTimeout = 10 * time.Minute
+const (
+	defaultHoldTimeout = 10 * time.Minute
+	maxRuleName        = 200
+)
 
 func ruleDecoder(verdict policy.Verdict) func(*block) {
 	return func(b *block) {
 		before := len(b.problems)
+		if name := b.name(); strings.TrimSpace(name) == "" || len(name) > maxRuleName || plaintext.Line(name) != name {
+			b.fail(b.TypeRange, "a rule needs a name of up to %d visible characters, for refusals to quote", maxRuleName)
+		}
 		rule := &policy.Rule{
 			Verdict: verdict,
 			Name:    b.name(),
@@ -39,6 +46,7 @@ func ruleDecoder(verdict policy.Verdict) func(*block) {
 		}
 		b.unavailable("approvers", "quorum", "signed", "granted", "max_rows", "above_rows", "max_result_rows")
 		b.rejectUnread()
+		b.skipRest() // reported once is enough
 		if len(b.problems) == before {
 			b.config.Rules = append(b.config.Rules, rule)
 		}

@@ -1,10 +1,12 @@
 package config
 
 import (
+	"fmt"
 	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -28,19 +30,35 @@ type Settings struct {
 }
 
 // MakeStateDir makes sure that the state folder exists and is its owner's alone.
+// It will not take over a shared folder that holds other things, such as /tmp.
 func (s Settings) MakeStateDir() error {
 	if err := os.MkdirAll(s.StateDir, 0o700); err != nil {
 		return err
 	}
-	if err := os.Chmod(s.StateDir, 0o700); err != nil { //nolint:gosec // a folder needs its x bit
+	info, err := os.Stat(s.StateDir)
+	if err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(s.StateDir)
+	if err != nil {
 		return err
 	}
 	// The default place is beside a policy that lives in git.
+	const ignoreAll = "*\n"
 	ignore := filepath.Join(s.StateDir, ".gitignore")
-	if _, err := os.Stat(ignore); err == nil {
+	unused := !slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return entry.Name() != "lost+found" })
+	if info.Mode().Perm() != 0o700 {
+		if text, _ := os.ReadFile(ignore); !unused && string(text) != ignoreAll {
+			return fmt.Errorf("state_dir %s holds other files and is open to other users; name a folder of its own, or chmod 700 it", s.StateDir)
+		}
+		if err := os.Chmod(s.StateDir, 0o700); err != nil { //nolint:gosec // a folder needs its x bit
+			return err
+		}
+	}
+	if !unused {
 		return nil
 	}
-	return os.WriteFile(ignore, []byte("*\n"), 0o600)
+	return os.WriteFile(ignore, []byte(ignoreAll), 0o600)
 }
 
 // AuditDir holds the audit log.

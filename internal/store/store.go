@@ -22,7 +22,10 @@ var migrations embed.FS
 
 // Open opens or creates the database in stateDir.
 func Open(ctx context.Context, stateDir string) (*sql.DB, error) {
-	path := filepath.Join(stateDir, "state.db")
+	path, err := filepath.Abs(filepath.Join(stateDir, "state.db")) // a file URL has no relative form
+	if err != nil {
+		return nil, err
+	}
 	// SQLite would create the file readable by all; its journal copies the mode.
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
