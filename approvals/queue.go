@@ -16,14 +16,15 @@ const (
 	// MaxOpen is how many unanswered holds one agent may have.
 	MaxOpen = 16
 
-	// keptFinished is how many finished holds stay for `holds show`. The audit
-	// log has them all.
+	// keptFinished is how many of an agent's holds stay for `holds show`. Cards
+	// over largeCard bytes go sooner. The audit log has them all.
 	keptFinished = 256
+	largeCard    = 64 << 10
 )
 
 var (
 	// ErrUnknown means that there is no hold with that id.
-	ErrUnknown = errors.New("no such hold")
+	ErrUnknown = errors.New("no such hold; `wirelatch holds list` shows those that are waiting")
 
 	// ErrTooMany means that the agent already has [MaxOpen] holds.
 	ErrTooMany = fmt.Errorf("%d of this agent's actions are already waiting for a person", MaxOpen)
@@ -37,11 +38,15 @@ type Queue struct {
 
 	mu      sync.Mutex
 	changed chan struct{} // closed and replaced on every change
+
+	// waiters are woken by their own hold alone, so that one agent's holds
+	// cannot keep the database busy with rereading everyone's.
+	waiters map[chan struct{}]string
 }
 
 // NewQueue uses a database opened by the store package.
 func NewQueue(db *sql.DB) *Queue {
-	return &Queue{db: db, changed: make(chan struct{})}
+	return &Queue{db: db, changed: make(chan struct{}), waiters: map[chan struct{}]string{}}
 }
 
 // Changed returns a channel that is closed when any hold next changes.
@@ -51,11 +56,30 @@ func (q *Queue) Changed() <-chan struct{} {
 	return q.changed
 }
 
-func (q *Queue) announce() {
+func (q *Queue) announce(id string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	close(q.changed)
 	q.changed = make(chan struct{})
+	for wake, awaited := range q.waiters {
+		if awaited == id {
+			close(wake)
+			delete(q.waiters, wake)
+		}
+	}
+}
+
+// subscribe returns a channel that is closed when the hold next changes.
+func (q *Queue) subscribe(id string) (changed <-chan struct{}, stop func()) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	wake := make(chan struct{})
+	q.waiters[wake] = id
+	return wake, func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		delete(q.waiters, wake)
+	}
 }
 
 // Open returns the live hold for the action with this digest, making one if
@@ -63,7 +87,7 @@ func (q *Queue) announce() {
 func (q *Queue) Open(ctx context.Context, digest string, card Card, body []byte, timeout time.Duration) (Hold, error) {
 	q.opening.Lock()
 	defer q.opening.Unlock()
-	now := time.Now()
+	now := time.Now().Truncate(time.Millisecond) // as it is stored
 	twins, err := q.query(ctx, `agent = $1 AND digest = $2 AND status IN ('pending', 'approved') AND expires_ms > $3`,
 		card.Agent, digest, now.UnixMilli())
 	if err != nil {
@@ -84,7 +108,7 @@ func (q *Queue) Open(ctx context.Context, digest string, card Card, body []byte,
 	_, err = q.db.ExecContext(ctx,
 		`INSERT INTO holds (id, digest, agent, card, body, status, created_ms, expires_ms) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
 		hold.ID, digest, card.Agent, string(encoded), body, Pending, now.UnixMilli(), hold.Expires.UnixMilli())
-	q.announce()
+	q.announce("") // nobody waits for it yet
 	return hold, err
 }
 
@@ -95,10 +119,12 @@ func (q *Queue) makeRoom(ctx context.Context, agent string, now time.Time) error
 	if err != nil {
 		return err
 	}
-	_, err = q.db.ExecContext(ctx, `DELETE FROM holds WHERE agent = $1 AND status NOT IN ('pending', 'approved') AND id NOT IN
-		(SELECT id FROM holds WHERE agent = $1 ORDER BY created_ms DESC LIMIT $2)`, agent, keptFinished)
-	if err != nil {
-		return err
+	for _, kept := range []struct{ count, overBytes int }{{keptFinished, 0}, {MaxOpen, largeCard}} {
+		_, err = q.db.ExecContext(ctx, `DELETE FROM holds WHERE agent = $1 AND status NOT IN ('pending', 'approved') AND id NOT IN
+			(SELECT id FROM holds WHERE agent = $1 ORDER BY created_ms DESC LIMIT $2) AND length(card) > $3`, agent, kept.count, kept.overBytes)
+		if err != nil {
+			return err
+		}
 	}
 	var open int
 	err = q.db.QueryRowContext(ctx, `SELECT count(*) FROM holds WHERE agent = $1 AND status = 'pending'`, agent).Scan(&open)
@@ -111,14 +137,15 @@ func (q *Queue) makeRoom(ctx context.Context, agent string, now time.Time) error
 // Wait returns the hold once it is no longer pending. An approved one must
 // still be claimed with [Queue.Use].
 func (q *Queue) Wait(ctx context.Context, id string) (Hold, error) {
+	changed, stop := q.subscribe(id)
+	defer stop()
 	for {
-		changed := q.Changed()
 		hold, err := q.Get(ctx, id)
 		if err != nil || hold.Status != Pending {
 			return hold, err
 		}
 		select {
-		case <-changed:
+		case <-changed: // no change leaves a hold pending
 		case <-time.After(time.Until(hold.Expires)):
 		case <-ctx.Done():
 			return hold, ctx.Err()
@@ -132,7 +159,7 @@ func (q *Queue) Answer(ctx context.Context, id string, answer Answer) (Hold, err
 	if answer.Approve {
 		update = `status = 'approved'`
 	}
-	answered, err := q.change(ctx,
+	answered, err := q.change(ctx, id,
 		`UPDATE holds SET `+update+`, answered_by = $1, note = $2 WHERE id = $3 AND status = 'pending' AND expires_ms > $4`,
 		answer.By, answer.Note, id, time.Now().UnixMilli())
 	if err != nil {
@@ -147,24 +174,25 @@ func (q *Queue) Answer(ctx context.Context, id string, answer Answer) (Hold, err
 
 // Use claims an approval, and reports false if it is gone.
 func (q *Queue) Use(ctx context.Context, id string) (bool, error) {
-	return q.change(ctx, `UPDATE holds SET status = 'used', body = NULL WHERE id = $1 AND status = 'approved' AND expires_ms > $2`,
+	return q.change(ctx, id, `UPDATE holds SET status = 'used', body = NULL WHERE id = $1 AND status = 'approved' AND expires_ms > $2`,
 		id, time.Now().UnixMilli())
 }
 
 // Withdraw ends a hold that its agent no longer wants, answered or not.
 func (q *Queue) Withdraw(ctx context.Context, id string) error {
-	_, err := q.change(ctx, `UPDATE holds SET status = 'withdrawn', body = NULL WHERE id = $1 AND status IN ('pending', 'approved')`, id)
+	_, err := q.change(ctx, id, `UPDATE holds SET status = 'withdrawn', body = NULL WHERE id = $1 AND status IN ('pending', 'approved')`, id)
 	return err
 }
 
-func (q *Queue) change(ctx context.Context, statement string, args ...any) (bool, error) {
-	result, err := q.db.ExecContext(ctx, statement, args...)
+func (q *Queue) change(ctx context.Context, id, statement string, args ...any) (bool, error) {
+	// A statement that is interrupted may still commit, and then wake nobody.
+	result, err := q.db.ExecContext(context.WithoutCancel(ctx), statement, args...)
 	if err != nil {
 		return false, err
 	}
 	rows, err := result.RowsAffected()
 	if rows > 0 {
-		q.announce()
+		q.announce(id)
 	}
 	return rows > 0, err
 }

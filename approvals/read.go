@@ -32,7 +32,7 @@ func (q *Queue) Recent(ctx context.Context) ([]Hold, error) {
 
 // Body returns the whole body of a held request, until the hold is over.
 func (q *Queue) Body(ctx context.Context, id string) (body []byte, err error) {
-	err = q.db.QueryRowContext(ctx, `SELECT body FROM holds WHERE id = $1`, id).Scan(&body)
+	err = q.db.QueryRowContext(ctx, `SELECT CASE WHEN expires_ms > $1 THEN body END FROM holds WHERE id = $2`, time.Now().UnixMilli(), id).Scan(&body)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = ErrUnknown
 	}

@@ -38,9 +38,6 @@ func Serve(ctx context.Context, gate *gateway.Gate, listener net.Listener) error
 		if err := json.NewDecoder(r.Body).Decode(&answer); err != nil {
 			return approvals.Hold{}, err
 		}
-		if answer.By == "" {
-			return approvals.Hold{}, errors.New("an answer must say who gave it")
-		}
 		return gate.Answer(r.Context(), r.PathValue("id"), answer)
 	}))
 
@@ -56,7 +53,11 @@ func reply[T any](handle func(*http.Request) (T, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		result, err := handle(r)
 		if err != nil {
-			http.Error(w, err.Error(), http.StatusConflict)
+			status := http.StatusConflict
+			if errors.Is(err, approvals.ErrUnknown) {
+				status = http.StatusNotFound
+			}
+			http.Error(w, err.Error(), status)
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")

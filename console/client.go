@@ -54,6 +54,10 @@ func call[T any](ctx context.Context, c Client, method, path string, body []byte
 		return result, err
 	}
 	defer response.Body.Close()
+	// The router redirects an id that is empty or all dots.
+	if response.StatusCode == http.StatusNotFound || response.Header.Get("Location") != "" {
+		return result, approvals.ErrUnknown
+	}
 	if response.StatusCode != http.StatusOK {
 		message, _ := io.ReadAll(response.Body)
 		return result, errors.New(strings.TrimSpace(string(message)))

@@ -44,5 +44,9 @@ func atSocket[T any](stateDir string, use func(path string) (T, error)) (result 
 		return result, err
 	}
 	defer dir.Close()
-	return use(fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), socketName))
+	alias := fmt.Sprintf("/proc/self/fd/%d", dir.Fd())
+	if _, err := os.Stat(alias); err != nil {
+		return result, fmt.Errorf("state_dir is too long for a socket on this system; keep it under %d bytes", maxSocketPath-len(socketName))
+	}
+	return use(filepath.Join(alias, socketName))
 }

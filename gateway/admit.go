@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/wirelatch/wirelatch/audit"
@@ -46,8 +47,10 @@ func (r *ruling) deny(cause Cause, reason string) {
 // and that decision is on record. Otherwise it returns the refusal.
 func (g *Gate) Admit(ctx context.Context, r *Request) (Permit, *Refusal) {
 	ruling := g.decide(r)
-	for ruling.Verdict == policy.Hold {
-		ruling = g.hold(ctx, r, ruling)
+	if ruling.Verdict == policy.Hold {
+		for since := time.Now(); ruling.Verdict == policy.Hold; {
+			ruling = g.hold(ctx, r, ruling, since)
+		}
 	}
 	id, refusal := g.settle(ctx, r, &ruling)
 	if refusal != nil {
@@ -112,6 +115,8 @@ func (g *Gate) settle(ctx context.Context, r *Request, ruling *ruling) (audit.ID
 	}
 	id, err := g.record(ctx, r, ruling)
 	switch {
+	case err != nil && errors.Is(err, context.Cause(ctx)):
+		return "", &Refusal{Cause: Unanswered, Reason: clientLeft}
 	case err != nil:
 		return "", g.unrecorded(err)
 	case ruling.Verdict != policy.Allow:
@@ -122,11 +127,11 @@ func (g *Gate) settle(ctx context.Context, r *Request, ruling *ruling) (audit.ID
 
 func (g *Gate) record(ctx context.Context, r *Request, ruling *ruling) (audit.ID, error) {
 	entry := audit.Entry{
-		Action: g.redactAction(&r.Action), Protocol: r.Protocol, Client: r.Identity.Client, TokenID: r.Identity.TokenID,
+		Action: g.redactAction(r), Protocol: r.Protocol, Client: r.Identity.Client, TokenID: r.Identity.TokenID,
 		Decision: ruling.Decision, HoldID: ruling.holdID, AnsweredBy: ruling.answeredBy, Note: ruling.note,
 	}
 	entry.Decision.Reason = g.Redact(entry.Decision.Reason)
-	if effect := entry.Decision.Effect; effect != nil && g.effectReveals(*effect) {
+	if effect := entry.Decision.Effect; effect != nil && entry.Action != &r.Action {
 		entry.Decision.Effect = new(g.redactEffect(*effect))
 	}
 	return g.Audit.Decided(ctx, &entry)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/wirelatch/wirelatch/approvals"
@@ -16,6 +17,8 @@ import (
 // ErrWithdrawn, as the cause that ends a [Wait]'s context, withdraws the hold.
 // Any other cause leaves it open for an identical retry.
 var ErrWithdrawn = errors.New("the agent cancelled it")
+
+const clientLeft = "the client left before it could run"
 
 // A Waiter is a protocol's side of a hold.
 type Waiter interface {
@@ -50,9 +53,13 @@ type Wait struct {
 	Done func()
 }
 
+// over reports whether the client, or the call that it is waiting in, has ended.
+func (w *Wait) over(ctx context.Context) bool { return w.Context.Err() != nil || ctx.Err() != nil }
+
 // hold waits for one answer. It returns Hold again when that answer was spent
-// on another waiter, or no longer fits the action or the policy.
-func (g *Gate) hold(ctx context.Context, r *Request, held ruling) ruling {
+// on another waiter, or no longer fits the action or the policy. The action was
+// first held at since.
+func (g *Gate) hold(ctx context.Context, r *Request, held ruling, since time.Time) ruling {
 	if r.Waiter == nil {
 		held.deny(Denied, "it needs a person's approval, which cannot be waited for here")
 		return held
@@ -66,7 +73,12 @@ func (g *Gate) hold(ctx context.Context, r *Request, held ruling) ruling {
 		defer wait.Done()
 	}
 	digest := digestOf(r, wait, held.Holds)
-	hold, ok := g.awaitAnswer(ctx, r, wait, digest, &held)
+	timeout := held.Timeout()
+	if wait.InTransaction {
+		// Being held anew does not buy the transaction's locks more time.
+		timeout = min(timeout, (approvals.MaxWaitInTransaction - time.Since(since)).Round(time.Second))
+	}
+	hold, ok := g.awaitAnswer(ctx, r, wait, digest, &held, timeout)
 	if !ok {
 		return held
 	}
@@ -78,7 +90,7 @@ func (g *Gate) hold(ctx context.Context, r *Request, held ruling) ruling {
 	switch {
 	case now.Verdict == policy.Deny:
 		return now
-	case wait.Context.Err() != nil:
+	case wait.over(ctx):
 		g.abandon(ctx, wait, &now)
 		return now
 	case now.Verdict == policy.Hold && digestOf(r, wait, now.Holds) != digest:
@@ -96,29 +108,30 @@ func (g *Gate) hold(ctx context.Context, r *Request, held ruling) ruling {
 
 // awaitAnswer opens the hold and waits. When it reports false, it has turned
 // held into a denial.
-func (g *Gate) awaitAnswer(ctx context.Context, r *Request, wait *Wait, digest string, held *ruling) (approvals.Hold, bool) {
-	timeout := held.Timeout()
-	if wait.InTransaction {
-		timeout = min(timeout, approvals.MaxWaitInTransaction)
-	}
+func (g *Gate) awaitAnswer(ctx context.Context, r *Request, wait *Wait, digest string, held *ruling, timeout time.Duration) (approvals.Hold, bool) {
 	hold, err := g.openHold(ctx, r, wait, digest, held, timeout)
-	if err != nil {
+	switch {
+	case wait.over(ctx):
+		g.abandon(ctx, wait, held)
+		return hold, false
+	case err != nil:
 		g.storeFailed(err, held)
 		return hold, false
 	}
 	// A shared hold may have been opened outside a transaction, for longer.
 	until := slices.MinFunc([]time.Time{hold.Expires, time.Now().Add(timeout)}, time.Time.Compare)
 	if hold.Status == approvals.Pending {
-		g.Log.Info("waiting for a person", "hold", hold.ID, "agent", hold.Agent, "endpoint", hold.Endpoint, "effect", g.Redact(held.Effect.String()))
+		g.Log.Info("waiting for a person", "hold", hold.ID, "agent", hold.Agent, "endpoint", hold.Endpoint, "effect", g.redactEffect(*held.Effect).String())
 		if wait.Started != nil {
 			wait.Started(hold.ID, until)
 		}
 	}
 	waitCtx, cancel := context.WithDeadline(wait.Context, until)
 	defer cancel()
+	defer context.AfterFunc(ctx, cancel)()
 	hold, err = g.Holds.Wait(waitCtx, hold.ID)
 	switch {
-	case wait.Context.Err() != nil:
+	case wait.over(ctx):
 		g.abandon(ctx, wait, held)
 	case hold.Status == approvals.Denied:
 		held.deny(Declined, "a person refused it")
@@ -137,23 +150,29 @@ func (g *Gate) openHold(ctx context.Context, r *Request, wait *Wait, digest stri
 	if err := g.Audit.Err(); err != nil {
 		return approvals.Hold{}, err // ask nobody about what cannot be recorded
 	}
-	action := g.redactAction(&r.Action)
+	action := g.redactAction(r)
 	card := approvals.Card{
-		Agent: action.Agent, Endpoint: action.Endpoint, Rules: ruleNames(held.Holds), Reason: held.Reason,
-		Effects: mapSlice(action.Effects, describeEffect), Text: action.Text, Params: action.Params,
-		Details: mapSlice(wait.Details, g.Redact), InTransaction: wait.InTransaction,
+		Agent: action.Agent, Endpoint: action.Endpoint, Rules: ruleNames(held.Holds), Reason: g.forCard(reasons(held.Holds)),
+		Effects: mapSlice(mapSlice(action.Effects, describeEffect), g.forCard), Text: g.forCard(action.Text),
+		Params: mapSlice(action.Params, g.forCard), Details: mapSlice(wait.Details, g.forCard), InTransaction: wait.InTransaction,
 	}
-	hold, err := g.Holds.Open(ctx, digest, card, g.redactBody(wait.Body), timeout)
-	if err == nil {
-		held.holdID = hold.ID
-		_, err = g.record(ctx, r, held)
+	lasting := context.WithoutCancel(ctx)
+	hold, err := g.Holds.Open(lasting, digest, card, g.redactBody(wait.Body), timeout)
+	if err != nil {
+		return hold, err
 	}
-	return hold, err
+	opened := *held
+	opened.holdID = hold.ID
+	if _, err := g.record(ctx, r, &opened); err != nil {
+		return hold, errors.Join(err, g.Holds.Withdraw(lasting, hold.ID)) // it is on no record
+	}
+	held.holdID = hold.ID
+	return hold, nil
 }
 
 func (g *Gate) abandon(ctx context.Context, wait *Wait, held *ruling) {
 	if !errors.Is(context.Cause(wait.Context), ErrWithdrawn) {
-		held.deny(Unanswered, "the client left before it could run")
+		held.deny(Unanswered, clientLeft)
 		return
 	}
 	held.deny(Cancelled, ErrWithdrawn.Error())
@@ -176,6 +195,10 @@ func (g *Gate) Answer(ctx context.Context, id string, answer approvals.Answer) (
 	if err := g.Audit.Err(); err != nil {
 		return approvals.Hold{}, fmt.Errorf("the answer cannot be recorded: %w", err)
 	}
+	if answer.By == "" {
+		return approvals.Hold{}, errors.New("an answer must say who gave it")
+	}
+	ctx = context.WithoutCancel(ctx) // an answer that counts is recorded, even if its giver has gone
 	answer.Note = g.Redact(answer.Note)
 	hold, err := g.Holds.Answer(ctx, id, answer)
 	if err != nil {
@@ -187,6 +210,17 @@ func (g *Gate) Answer(ctx context.Context, id string, answer approvals.Answer) (
 	}
 	g.Note(ctx, kind, answer.By, id)
 	return hold, nil
+}
+
+// reasons gives each of the rules' reasons once.
+func reasons(rules []*policy.Rule) string {
+	var all []string
+	for _, rule := range rules {
+		if rule.Reason != "" && !slices.Contains(all, rule.Reason) {
+			all = append(all, rule.Reason)
+		}
+	}
+	return strings.Join(all, "; ")
 }
 
 func describeEffect(e policy.Effect) string {
@@ -203,7 +237,7 @@ func ruleNames(rules []*policy.Rule) []string {
 // digestOf names one exact action under the rules that hold it.
 func digestOf(r *Request, wait *Wait, rules []*policy.Rule) string {
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %q %q %q\n", r.Action.Agent, r.Endpoint.Definition, mapSlice(r.Action.Effects, describeEffect), ruleNames(rules))
+	fmt.Fprintf(hash, "%q %q %q %q %q\n", r.Action.Agent, r.Endpoint.Definition, mapSlice(r.Action.Effects, describeEffect), r.Action.Params, ruleNames(rules))
 	for _, part := range append([][]byte{[]byte(r.Action.Text), wait.Body}, wait.Exact...) {
 		fmt.Fprintf(hash, "%d\n", len(part))
 		hash.Write(part)

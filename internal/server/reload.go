@@ -9,62 +9,96 @@ import (
 
 	"github.com/wirelatch/wirelatch/audit"
 	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/policy"
 )
 
-// Polling, unlike file notifications, also sees renames, swapped symlinks and
-// network file systems.
-const pollInterval = 200 * time.Millisecond
+const (
+	// Polling, unlike file notifications, also sees renames, swapped symlinks
+	// and network file systems.
+	pollInterval = 200 * time.Millisecond
+
+	// reviewPolls is how often tokens are checked and a failed reload is retried.
+	reviewPolls = 5
+
+	// A file that is still being written may parse, and lack its last rules. A
+	// change counts once two polls agree on it, and this many if it drops a
+	// deny or a hold.
+	suspectPolls = 10
+)
+
+// A follower is what one poll of the configuration leaves for the next.
+type follower struct {
+	*Server
+	seen      []config.File
+	unchanged int    // polls since seen was first read
+	reported  string // the failure that the operator was last told of
+}
 
 // follow keeps the gate up to date with the configuration and the clock.
 func (s *Server) follow(ctx context.Context) {
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
-	var (
-		previous []config.File
-		reported string
-	)
+	f := follower{Server: s, seen: s.loaded}
 	for tick := 0; ; tick++ {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
 		}
-		slow := tick%5 == 0
-		if slow {
+		if tick%reviewPolls == 0 {
 			s.Gate.Review()
 		}
-		files, err := config.Read(s.path)
-		// A file that is still being written may parse, and lack its denies.
-		stable := slices.Equal(files, previous)
-		previous = files
-		switch {
-		case !stable || (reported != "" && !slow):
-			continue
-		case err == nil && !slices.Equal(files, s.loaded):
-			err = s.reload(ctx, files)
-		}
-		if err == nil {
-			reported = ""
-		} else if reported != err.Error() {
-			reported = err.Error()
-			s.Gate.Log.Error("the configuration was not reloaded, and the old one stays in force", "error", s.Gate.Redact(reported))
-			s.Gate.Note(ctx, "reload-failed", s.path, reported)
-		}
+		f.poll(ctx)
 	}
 }
 
-func (s *Server) reload(ctx context.Context, files []config.File) error {
-	cfg, err := config.Parse(files)
-	if err == nil {
-		err = s.Gate.Reload(ctx, cfg)
+func (f *follower) poll(ctx context.Context) {
+	files, err := config.Read(f.path)
+	if !slices.Equal(files, f.seen) {
+		f.seen, f.unchanged = files, 0
+		return
 	}
+	if f.unchanged++; f.unchanged > 1 && f.unchanged%reviewPolls != 0 {
+		return
+	}
+	if err == nil && !slices.Equal(files, f.loaded) {
+		err = f.reload(ctx)
+	}
+	if err == nil {
+		f.reported = ""
+	} else if f.reported != err.Error() {
+		f.reported = err.Error()
+		f.Gate.Log.Error("the configuration was not reloaded, and the old one stays in force", "error", f.Gate.Redact(f.reported))
+		f.Gate.Note(ctx, "reload-failed", f.path, f.reported)
+	}
+}
+
+func (f *follower) reload(ctx context.Context) error {
+	cfg, err := config.Parse(f.seen)
 	if err != nil {
 		return err
 	}
-	s.loaded = files
-	s.Gate.Log.Info("configuration reloaded", "rules", len(cfg.Rules))
-	s.Gate.Note(ctx, audit.EventReload, s.path, digest(files))
+	if f.unchanged < suspectPolls && looksCutShort(cfg, f.Gate.Config()) {
+		return nil
+	}
+	if err := f.Gate.Reload(ctx, cfg); err != nil {
+		return err
+	}
+	f.loaded = f.seen
+	f.Gate.Note(ctx, audit.EventReload, f.path, digest(f.loaded))
+	f.Gate.Log.Info("configuration reloaded", "rules", len(cfg.Rules))
 	return nil
+}
+
+// looksCutShort reports whether next is blank or lacks a deny or hold of current.
+func looksCutShort(next, current *config.Config) bool {
+	kept := map[string]bool{}
+	for _, rule := range next.Rules {
+		kept[rule.String()] = true
+	}
+	return len(next.Endpoints) == 0 || slices.ContainsFunc(current.Rules, func(rule *policy.Rule) bool {
+		return rule.Verdict != policy.Allow && !kept[rule.String()]
+	})
 }
 
 // digest lets the audit log say which policy was in force.
