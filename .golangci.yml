@@ -96,6 +96,24 @@ linters:
             - github.com/wirelatch/wirelatch/approvals
             - github.com/wirelatch/wirelatch/audit
             - github.com/wirelatch/wirelatch/gateway$
+        resources:
+          list-mode: lax
+          files: ["${base-path}/resources/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/wirelatch/wirelatch/policy
+            - github.com/wirelatch/wirelatch/internal
+            - github.com/wirelatch/wirelatch/parsers
+            - github.com/wirelatch/wirelatch/credentials
+            - github.com/wirelatch/wirelatch/resources
+        agent:
+          list-mode: lax
+          files: ["${base-path}/agent/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/wirelatch/wirelatch/policy
+            - github.com/wirelatch/wirelatch/internal
+            - github.com/wirelatch/wirelatch/agent
         leaves:
           list-mode: lax
           files: ["$all"]
@@ -105,6 +123,8 @@ linters:
             - pkg: github.com/wirelatch/wirelatch/e2e
               desc: never imported
             - pkg: github.com/wirelatch/wirelatch/examples
+              desc: never imported
+            - pkg: github.com/wirelatch/wirelatch/fuzz
               desc: never imported
   exclusions:
     presets:

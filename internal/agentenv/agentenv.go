@@ -22,7 +22,7 @@ import (
 // DefaultTTL is how long a token lasts unless the operator says otherwise.
 const DefaultTTL = 24 * time.Hour
 
-const tokenVariable = "WIRELATCH_TOKEN" //nolint:gosec // a name, not a secret
+const tokenVariable = "WIRELATCH_TOKEN"
 
 // Options say whose environment to make.
 type Options struct {

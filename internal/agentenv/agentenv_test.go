@@ -90,7 +90,7 @@ func read(t *testing.T, path string) []byte {
 
 func TestAnAgentGetsOnlyWhatItCanReach(t *testing.T) {
 	cfg := load(t, shop)
-	expect(t, environmentOf(t, cfg, "a", t.TempDir()), map[string]string{
+	expect(t, environmentOf(t, cfg, "a", t.TempDir()), map[string]string{ //nolint:gosec // no real token
 		"DATABASE_URL":            "postgres://a:TOKEN@127.0.0.1:6432/shop?sslmode=disable",
 		"SHOP_DATABASE_URL":       "postgres://a:TOKEN@127.0.0.1:6432/shop?sslmode=disable",
 		"WARE_HOUSE_DATABASE_URL": "postgres://a:TOKEN@127.0.0.1:6432/ware-house?sslmode=disable",
@@ -110,7 +110,7 @@ func TestAnEndpointOnLoopbackIsNotBypassed(t *testing.T) {
 
 func TestOffLoopbackTheTokenTravelsInVerifiedTLS(t *testing.T) {
 	e := environmentOf(t, load(t, shop+`gateway { advertise = "gateway.test" }`), "a", filepath.Join(t.TempDir(), "a b&c+d"))
-	expect(t, e, map[string]string{
+	expect(t, e, map[string]string{ //nolint:gosec // no real token
 		"PGSSLMODE": "verify-full", "HTTP_PROXY": "https://a:TOKEN@gateway.test:6480", "WIRELATCH_URL": "https://gateway.test:6480",
 	})
 	parsed, err := pgconn.ParseConfig(e.Get("DATABASE_URL"))
@@ -132,6 +132,18 @@ func TestRealSecretsAndDetoursAreTakenAway(t *testing.T) {
 		environ := environmentOf(t, cfg, agent, t.TempDir()).Apply(shell)
 		if slices.ContainsFunc(environ, func(entry string) bool { return strings.HasSuffix(entry, "=real") }) || !slices.Contains(environ, "EDITOR=vi") {
 			t.Errorf("agent %s has %q", agent, environ)
+		}
+	}
+}
+
+func TestOneAgentsTokenIsNotLeftForTheNext(t *testing.T) {
+	noneForB := load(t, strings.Replace(shop, `allow "all" {`, `allow "all" {`+"\nagents = [agent.a]", 1))
+	for _, cfg := range []*config.Config{load(t, shop), noneForB} {
+		first := environmentOf(t, cfg, "a", t.TempDir())
+		for _, entry := range environmentOf(t, cfg, "b", t.TempDir()).Apply(first.Apply(nil)) {
+			if strings.Contains(entry, first.Get(tokenVariable)) {
+				t.Errorf("agent b has %s", entry)
+			}
 		}
 	}
 }

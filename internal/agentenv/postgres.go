@@ -18,6 +18,12 @@ var directPostgresVariables = strings.Fields(`
 	PGSSLCRLDIR PGSSLKEY PGSSLNEGOTIATION PGSSLPASSWORD PGSSLROOTCERT PGTARGETSESSIONATTRS`)
 
 func addPostgres(b *builder) {
+	// For a database that this agent may not use, these hold someone else's login.
+	for _, endpoint := range b.config.Endpoints {
+		if endpoint.Postgres != nil {
+			b.Unset = append(b.Unset, "DATABASE_URL", "PGPASSWORD", config.VariableName(endpoint.Name, "DATABASE_URL"))
+		}
+	}
 	databases := slices.DeleteFunc(slices.Clone(b.endpoints), func(e *config.Endpoint) bool { return e.Postgres == nil })
 	if len(databases) == 0 {
 		return

@@ -26,6 +26,8 @@ import (
 
 const heldCommand = `psql -c "UPDATE orders SET status = 'cancelled' WHERE id = 2"`
 
+var errNotHeld = errors.New("that command should have been held")
+
 type demo struct {
 	stage
 	out *log.Logger // takes whole lines from several goroutines
@@ -148,14 +150,15 @@ func (d *demo) expect(want policy.Verdict, r run) error {
 func (d *demo) awaitHold(ctx context.Context, r run) (approvals.Hold, error) {
 	select {
 	case <-r.spoke:
-	case <-r.done:
+	case err := <-r.done:
+		return approvals.Hold{}, errors.Join(errNotHeld, err)
 	}
 	holds, err := d.gate.Holds.Pending(ctx)
 	if err != nil {
 		return approvals.Hold{}, err
 	}
 	if len(holds) == 0 {
-		return approvals.Hold{}, errors.New("that command should have been held")
+		return approvals.Hold{}, errNotHeld
 	}
 	return holds[0], nil
 }

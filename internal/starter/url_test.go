@@ -54,7 +54,7 @@ func TestURLsAsPeopleHaveThem(t *testing.T) {
 }
 
 func TestBadURLsAreRefusedWithoutBeingQuoted(t *testing.T) {
-	for text, want := range map[string]string{
+	for text, want := range map[string]string{ //nolint:gosec // no real password
 		"":                                            "is empty",
 		"mysql://app:hunter2@db/shop":                 "write a URL such as",
 		"host=db password=hunter2":                    "write a URL such as",
