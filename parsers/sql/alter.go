@@ -88,7 +88,9 @@ func (r *resolver) rewriteColumn(tables []ref, command *syntax.Node) {
 	if definition.Kind() != "ColumnDef" || definition.Get("raw_default") != nil {
 		r.act(verbUpdate, tables)
 	}
-	r.learnColumns(r.withChildren(tables), nil, false)
+	if definition.Kind() == "ColumnDef" {
+		r.learnColumns(r.withChildren(tables), r.columnOf(definition), false)
+	}
 	r.learnUses(tables, "", r.defineOn(tables, definition))
 }
 

@@ -67,7 +67,10 @@ func (r *resolver) createTable(n *syntax.Node) {
 	}
 	made, _ := r.createRelation(n.Get("relation"), kind, n.Flag("if_not_exists"))
 	table := []ref{made}
-	r.learnColumns(table, columns, len(parents)+len(models) == 0 && n.Get("ofTypename") == nil)
+	if len(parents)+len(models) > 0 || n.Get("ofTypename") != nil {
+		columns = append(columns, unknownColumns...)
+	}
+	r.learnColumns(table, columns, true)
 	r.link(parents, table)
 	if n.Get("partbound") != nil {
 		r.use(parents, access{verb: verbSelect, only: true}) // its future rows can be read by the new name
@@ -84,6 +87,9 @@ func (r *resolver) createTable(n *syntax.Node) {
 	r.learnUses(table, "", r.defineOn(table, n.Get("partspec"), n.Get("partbound"), n.Get("ofTypename")))
 }
 
+// unknownColumns stand for any number of columns of any type.
+var unknownColumns = []catalog.Column{{}}
+
 // columnsOf returns the columns in a list of definitions, with type 0 where that is not sure.
 func (r *resolver) columnsOf(elements *syntax.Node) []catalog.Column {
 	var columns []catalog.Column
@@ -95,7 +101,7 @@ func (r *resolver) columnsOf(elements *syntax.Node) []catalog.Column {
 	return columns
 }
 
-// columnOf returns a column once for each type that it may have. An array has type 0 too.
+// columnOf returns a column once for each type that it may have.
 func (r *resolver) columnOf(columnDef *syntax.Node) []catalog.Column {
 	name, typeName := columnDef.Str("colname"), nameOf(columnDef.Get("typeName").Get("names"))
 	if integer, ok := serialTypes[typeName.Name]; ok {
@@ -116,6 +122,7 @@ func (r *resolver) columnOf(columnDef *syntax.Node) []catalog.Column {
 	return columns
 }
 
+// learnColumns adds columns to tables; complete means that they have just those.
 func (r *resolver) learnColumns(tables []ref, columns []catalog.Column, complete bool) {
 	var entries []catalog.Entry
 	for _, table := range tables {
@@ -250,7 +257,7 @@ func (r *resolver) createView(n *syntax.Node) {
 		r.doubt()
 	}
 	r.act(verbAlter, replaced)
-	r.learnColumns(replaced, nil, false)
+	r.learnColumns(replaced, unknownColumns, false)
 	r.learnUses(append(replaced, made), verbSelect, uses)
 }
 

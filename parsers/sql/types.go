@@ -206,14 +206,14 @@ func (r *resolver) survey() {
 		for _, s := range sources {
 			for _, id := range s.relations {
 				columns, exact := r.view.Columns(id)
-				if !exact {
-					q.allInPlay, q.derived = true, true
-				}
+				q.derived = q.derived || !exact
+				q.allInPlay = q.allInPlay || len(columns) == 0 && !id.Builtin()
 				if r.spend(len(columns)); q.usesWhole(name, s) {
 					r.putInPlay(r.view.Relation(id).RowType)
 				}
 				for _, column := range columns {
-					if q.columns[column.Name] {
+					q.allInPlay = q.allInPlay || column.Type == 0
+					if q.columns[column.Name] || !exact {
 						r.putInPlay(column.Type)
 						note(catalog.Name{Name: column.Name}, column.Type)
 						note(catalog.Name{Schema: name, Name: column.Name}, column.Type)
