@@ -1,6 +1,7 @@
 package server
 
 import (
+	"github.com/wirelatch/wirelatch/gateway/postgres"
 	"github.com/wirelatch/wirelatch/gateway/web"
 	"github.com/wirelatch/wirelatch/internal/config"
 )
@@ -14,6 +15,7 @@ type protocol struct {
 
 func protocols(settings config.Settings) []protocol {
 	return []protocol{
+		{"postgres", settings.Postgres, postgres.Serve},
 		{"proxy", settings.Proxy, Dialects().Serve},
 	}
 }

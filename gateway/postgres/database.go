@@ -1,0 +1,164 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/wirelatch/wirelatch/internal/pgcatalog"
+	"github.com/wirelatch/wirelatch/parsers/sql"
+)
+
+const (
+	// maxCatalogAge bounds how long a schema change made behind the gateway's
+	// back can go unseen.
+	maxCatalogAge = time.Second
+
+	// catalogLinger is how long the catalog's connection stays open unused.
+	catalogLinger = 30 * time.Second
+)
+
+// A databaseKey separates credentials, since they may see different schemas.
+type databaseKey struct {
+	endpoint string
+	second   bool
+}
+
+// A database keeps an endpoint's catalog current, over a connection of its own.
+type database struct {
+	definition string
+	pooled     atomic.Bool // startup parameters do not reach the server
+
+	current atomic.Pointer[snapshot]
+	changes atomic.Uint64 // counts schema changes made through the gateway
+
+	mu     sync.Mutex // held while talking to the server
+	conn   *pgconn.PgConn
+	linger *time.Timer
+}
+
+// A snapshot was right when its check began.
+type snapshot struct {
+	catalog     *sql.Catalog
+	fingerprint string
+	checked     time.Time
+	changes     uint64
+
+	// roleLimits are the server's own for the login, which pins must not raise.
+	roleLimits sql.Limits
+}
+
+func (srv *server) database(u upstream) *database {
+	key := databaseKey{u.endpoint.Name, u.writes && u.endpoint.Postgres.WriteCredential != nil}
+	srv.mu.Lock()
+	defer srv.mu.Unlock()
+	if db := srv.databases[key]; db == nil || db.definition != u.endpoint.Definition {
+		srv.databases[key] = &database{definition: u.endpoint.Definition}
+	}
+	return srv.databases[key]
+}
+
+// schemaChanged makes every catalog be checked before its next use: two
+// endpoints may be one database.
+func (srv *server) schemaChanged() {
+	srv.mu.Lock()
+	defer srv.mu.Unlock()
+	for _, db := range srv.databases {
+		db.changes.Add(1)
+	}
+}
+
+func (srv *server) closeDatabases() {
+	for _, db := range srv.databases {
+		db.disconnect()
+	}
+}
+
+// catalog returns a snapshot that was right no longer than age ago.
+func (db *database) catalog(ctx context.Context, u upstream, age time.Duration) (*snapshot, error) {
+	changes, current := db.changes.Load(), db.current.Load()
+	if current != nil && current.changes >= changes && time.Since(current.checked) < age {
+		return current, nil
+	}
+	since := time.Now().Add(-age)
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if current = db.current.Load(); current != nil && current.changes >= changes && current.checked.After(since) {
+		return current, nil // another session has just looked
+	}
+	// The check serves every session, so this one's end must not break it off.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), connectTimeout)
+	defer cancel()
+	reused := db.conn != nil
+	fresh, err := db.check(ctx, u)
+	if err != nil && reused {
+		fresh, err = db.check(ctx, u) // the server may have restarted since
+	}
+	return fresh, err
+}
+
+func (db *database) check(ctx context.Context, u upstream) (_ *snapshot, err error) {
+	defer func() {
+		if err != nil {
+			db.close()
+		}
+	}()
+	var next snapshot
+	if current := db.current.Load(); current != nil {
+		next = *current
+	}
+	if db.conn == nil {
+		if next.roleLimits, err = db.connect(ctx, u); err != nil {
+			return nil, err
+		}
+	}
+	db.linger.Reset(catalogLinger)
+	next.changes, next.checked = db.changes.Load(), time.Now()
+	fingerprint, err := pgcatalog.Fingerprint(ctx, db.conn)
+	if err == nil && (next.catalog == nil || fingerprint != next.fingerprint) {
+		next.fingerprint = fingerprint
+		next.catalog, err = pgcatalog.Load(ctx, db.conn)
+	}
+	if err != nil {
+		return nil, err
+	}
+	db.current.Store(&next)
+	return &next, nil
+}
+
+func (db *database) connect(ctx context.Context, u upstream) (roleLimits sql.Limits, err error) {
+	db.conn, err = u.connect(ctx, map[string]string{"application_name": "wirelatch catalog", "client_encoding": "UTF8"})
+	if err != nil {
+		return roleLimits, err
+	}
+	db.linger = time.AfterFunc(catalogLinger, db.disconnect)
+	results, err := db.conn.Exec(ctx, "SELECT "+currentSettings(limitSettings...)+"; SET statement_timeout = 0").ReadAll()
+	if err != nil {
+		return roleLimits, err
+	}
+	if len(results[0].Rows) != 1 {
+		return roleLimits, errors.New("the server did not report its settings")
+	}
+	return parseLimits(results[0].Rows[0])
+}
+
+func (db *database) disconnect() {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	db.close()
+}
+
+func (db *database) close() {
+	if db.conn == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = db.conn.Close(ctx) // it is of no more use either way
+	db.linger.Stop()
+	db.conn = nil
+}

@@ -1,0 +1,224 @@
+package postgres
+
+import (
+	"sync"
+
+	"github.com/wirelatch/wirelatch/audit"
+	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/parsers/sql"
+)
+
+// The transaction statuses of ReadyForQuery.
+const (
+	statusIdle    = 'I'
+	statusInBlock = 'T'
+	statusFailed  = 'E'
+)
+
+// The types of the client's messages.
+const (
+	kindQuery        = 'Q'
+	kindParse        = 'P'
+	kindBind         = 'B'
+	kindDescribe     = 'D'
+	kindExecute      = 'E'
+	kindClose        = 'C'
+	kindSync         = 'S'
+	kindFlush        = 'H'
+	kindFunctionCall = 'F'
+	kindCopyData     = 'd'
+	kindCopyDone     = 'c'
+	kindCopyFail     = 'f'
+	kindTerminate    = 'X'
+)
+
+// A debt is a message that the server has yet to finish answering.
+type debt struct {
+	kind byte
+
+	// hidden marks the gateway's own message, whose replies no client sees.
+	hidden bool
+
+	// refusal replaces the error that this message was sent to provoke.
+	refusal error
+
+	// names is set when the message is about the prepared statement called name.
+	names     bool
+	name      string
+	statement *statement // which a Parse defines
+
+	action *action
+	portal *portal // which a Bind opens
+}
+
+// endsBatch reports whether the answer ends with ReadyForQuery.
+func (d *debt) endsBatch() bool {
+	return d.kind == kindSync || d.kind == kindQuery || d.kind == kindFunctionCall
+}
+
+// An action is an admitted statement on its way through the server.
+type action struct {
+	permit  gateway.Permit
+	plan    *sql.Plan
+	copies  bool // may ask for COPY data
+	outcome audit.Outcome
+	done    int // statements completed
+	over    bool
+}
+
+func (a *action) finish(failure string) {
+	if a == nil || a.over {
+		return
+	}
+	if a.over = true; failure != "" {
+		a.outcome.Error = failure
+	}
+	a.permit.Finish(a.outcome)
+}
+
+// A ledger pairs the server's replies with the messages that caused them, and
+// holds what the replies prove about the session.
+type ledger struct {
+	mu      sync.Mutex
+	settled sync.Cond // signalled when a debt is paid or a COPY begins
+
+	debts []debt
+	first int // the debts before it are paid
+
+	// renames counts the debts that may change the unnamed statement, and those
+	// that may change a named one.
+	renames    struct{ unnamed, named int }
+	statements statements
+
+	status   byte
+	progress uint64 // counts paid debts
+	idles    uint64 // counts transactions ended
+	unsynced bool   // the server has begun a batch that no Sync has ended
+	skipping bool   // after an error, the server ignores all but Sync
+	copying  bool   // the server waits for COPY data
+	altered  bool   // the open transaction may have changed the schema
+	leaving  bool   // the server is expected to hang up
+	closed   bool
+
+	hiddenRow []byte
+	hiddenErr error
+}
+
+func (l *ledger) init() {
+	l.settled.L = &l.mu
+	l.status = statusIdle
+	l.statements.byName = map[string]*statement{}
+}
+
+func (l *ledger) owed() int { return len(l.debts) - l.first }
+
+// add enters a message about to be sent, and returns how many are unanswered.
+func (l *ledger) add(d debt) int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.skipping && d.kind != kindSync {
+		d.action.finish(skipped)
+		return l.owed()
+	}
+	l.skipping = false
+	if l.first > len(l.debts)/2 {
+		l.debts, l.first = l.debts[:copy(l.debts, l.debts[l.first:])], 0
+	}
+	l.debts = append(l.debts, d)
+	l.countRenames(&d, +1)
+	return l.owed()
+}
+
+const skipped = "skipped after an earlier error"
+
+func (l *ledger) countRenames(d *debt, change int) {
+	switch {
+	case d.names && d.kind != kindDescribe && d.name == "":
+		l.renames.unnamed += change
+	case d.names && d.kind != kindDescribe, d.action != nil && d.action.plan.Steps != nil:
+		l.renames.named += change
+	}
+}
+
+// pay removes the oldest debt. The caller holds the lock.
+func (l *ledger) pay() {
+	d := &l.debts[l.first]
+	l.countRenames(d, -1)
+	l.unsynced = !d.endsBatch()
+	*d = debt{}
+	l.first++
+	l.progress++
+	l.settled.Broadcast()
+}
+
+// retract takes back the newest debts, whose messages will not be sent after all.
+func (l *ledger) retract(count int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for range min(count, l.owed()) {
+		last := len(l.debts) - 1
+		l.countRenames(&l.debts[last], -1)
+		l.debts = l.debts[:last]
+	}
+}
+
+// await blocks until done, which runs under the lock, reports true.
+func (l *ledger) await(done func() bool) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for !l.closed && !done() {
+		l.settled.Wait()
+	}
+	if l.closed {
+		return errQuiet
+	}
+	return nil
+}
+
+// A standing is what the server's replies so far say about the session.
+type standing struct {
+	status                      byte
+	owed                        int
+	idles                       uint64
+	unsynced, skipping, copying bool
+}
+
+func (l *ledger) standing() standing {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return standing{l.status, l.owed(), l.idles, l.unsynced, l.skipping, l.copying}
+}
+
+func (l *ledger) busy() bool { return l.standing().owed > 0 }
+
+func (l *ledger) awaitingSync() (progress uint64, waiting bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.progress, l.unsynced && l.owed() == 0
+}
+
+func (l *ledger) expectHangUp() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.leaving = true
+}
+
+func (l *ledger) close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closed = true
+	l.settled.Broadcast()
+}
+
+// abandon records the actions that a finished session left unanswered.
+func (l *ledger) abandon(srv *server) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, d := range l.debts[l.first:] {
+		l.altered = l.altered || (d.action != nil && d.action.plan.ChangesCatalog)
+		d.action.finish("the session ended before the server answered")
+	}
+	if l.altered {
+		srv.schemaChanged()
+	}
+}

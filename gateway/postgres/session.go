@@ -1,0 +1,179 @@
+package postgres
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/wirelatch/wirelatch/audit"
+	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/parsers/sql"
+)
+
+// farewellTimeout is how long a client gets to take its last message.
+const farewellTimeout = 2 * time.Second
+
+// A session joins one client to one server connection. One goroutine judges
+// the client's messages and another relays the replies; they share the ledger.
+type session struct {
+	*server
+	version  uint32
+	key      cancelKey
+	connect  gateway.Request // the login itself
+	upstream upstream
+	database *database
+	backend  *pgconn.HijackedConn
+	charset  charset
+	parser   *sql.Parser
+
+	client    *replayConn
+	clientRaw net.Conn
+	clientMu  sync.Mutex // held from the first byte of a message to its last
+
+	ledger   ledger
+	ctx      context.Context
+	end      context.CancelCauseFunc // a cause other than errQuiet is told to the client
+	withdraw atomic.Pointer[context.CancelCauseFunc]
+	stall    stallWatch
+
+	// The rest belongs to the goroutine that reads the client.
+	requests pipe
+	request  gateway.Request // reused for each action
+	pending  pending
+	batch    batch
+	names    names
+	scope    scope
+	pinned   sql.Settings
+	types    *pgtype.Map
+
+	lookUpPrepared func(string) *sql.Prepared // preparedByName, bound once
+}
+
+// errQuiet ends a session that has nothing more to tell its client.
+var errQuiet = errors.New("the session is over")
+
+func newSession(g *greeting, identity *gateway.Identity) *session {
+	s := &session{server: g.server, version: g.version, client: &replayConn{Conn: g.conn}, clientRaw: g.raw, parser: g.parser(identity.Agent)}
+	s.connect = gateway.Request{Identity: identity, Protocol: protocolName}
+	s.request = gateway.Request{Identity: identity, Protocol: protocolName, Waiter: s}
+	s.requests = pipe{source: s.client, write: s.writeUpstream}
+	s.lookUpPrepared = s.preparedByName
+	s.ledger.init()
+	return s
+}
+
+func (s *session) run(ctx context.Context) {
+	s.ctx, s.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, func() { s.end(errors.New("wirelatch is shutting down")) })()
+	defer s.register(s)()
+	defer s.upstream.permit.Watch(&s.connect, s.stillValid, func(err error) { s.end(errors.New(err.Error())) })()
+
+	var running sync.WaitGroup
+	running.Go(func() {
+		defer s.end(errQuiet)
+		defer s.survivePanic()
+		s.relayReplies()
+	})
+	running.Go(func() {
+		defer s.end(errQuiet)
+		defer s.survivePanic()
+		s.serveClient()
+	})
+	<-s.ctx.Done()
+	abandoned := s.ledger.busy()
+	s.ledger.close()
+	s.hangUp()
+	running.Wait()
+	if abandoned {
+		s.cancelUpstream(context.WithoutCancel(ctx))
+	}
+	s.ledger.abandon(s.server)
+	s.upstream.permit.Finish(audit.Outcome{Status: "disconnected"})
+}
+
+// hangUp wakes both goroutines, and leaves time for a last word to the client.
+func (s *session) hangUp() {
+	backend := s.backend.Conn
+	if secure, ok := backend.(*tls.Conn); ok {
+		backend = secure.NetConn() // closing TLS itself may wait for the server
+	}
+	// Each fails only if its connection is already closed.
+	_ = s.clientRaw.SetWriteDeadline(time.Now().Add(farewellTimeout))
+	_ = s.clientRaw.SetReadDeadline(time.Now())
+	_ = backend.Close()
+}
+
+// serveClient returns once the session should end.
+func (s *session) serveClient() {
+	if err := s.welcome(); err != nil {
+		s.end(s.explainFailure(err))
+		return
+	}
+	err := s.readRequests()
+	if problem, ok := errors.AsType[*sql.Error](err); ok {
+		_ = s.drain() // what came before the bad message is answered first
+		s.end(problem)
+		return
+	}
+	// The client has said goodbye or gone. What it sent before still runs, as
+	// it would have without a gateway, and the server hangs up after that.
+	if !s.requests.partial {
+		s.requests.out = encode(s.requests.out, &pgproto3.Terminate{})
+		s.ledger.expectHangUp()
+		if s.requests.flush() == nil {
+			<-s.ctx.Done()
+		}
+	}
+}
+
+func (s *session) writeUpstream(data []byte) error {
+	s.names.unsent = nil
+	_, err := s.backend.Conn.Write(data)
+	return err
+}
+
+// writeClient sends whole messages of the gateway's own.
+func (s *session) writeClient(data []byte) error {
+	s.clientMu.Lock()
+	defer s.clientMu.Unlock()
+	_, err := s.client.Write(data)
+	return err
+}
+
+// stillValid is asked about once a second, and after each reload.
+func (s *session) stillValid(cfg *config.Config) error {
+	if mayWrite(cfg, s.connect.Identity.Agent, s.upstream.endpoint.Name) != s.upstream.writes {
+		return errors.New("wirelatch ended the session, because the policy now differs in whether this agent may write; connect again")
+	}
+	if limit := s.upstream.endpoint.Postgres.Limits.IdleInTransaction; limit != 0 && s.stall.length(&s.ledger) > limit {
+		s.end(problemf(codeIdleTimeout, "terminating connection due to idle-in-transaction timeout"))
+	}
+	return nil
+}
+
+// A stallWatch times a client that leaves an implicit transaction open by
+// sending no Sync, which the server's own idle timeout does not notice.
+type stallWatch struct {
+	mu       sync.Mutex
+	progress uint64
+	since    time.Time
+}
+
+func (w *stallWatch) length(l *ledger) time.Duration {
+	progress, stalled := l.awaitingSync()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !stalled || progress != w.progress || w.since.IsZero() {
+		w.progress, w.since = progress, time.Now()
+	}
+	return time.Since(w.since)
+}
