@@ -89,6 +89,9 @@ func (c *compiler) typed(expr hcl.Expression, want Type) term {
 	if t.typ == want {
 		return t
 	}
+	if t.constant != nil && t.constant.isNull() {
+		return c.fail(expr.Range(), "this must be %s, not null; fill it in or remove it", want.withArticle())
+	}
 	if t.typ != TypeDynamic {
 		if t.typ == TypeString && want == TypeBool && t.constant != nil {
 			return c.fail(expr.Range(), "this must be a bool, not a string; remove the quotes")
