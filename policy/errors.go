@@ -22,7 +22,10 @@ func Suggest(unknown string, known []string) string {
 	if len(known) == 0 {
 		return "there are none to choose from"
 	}
-	nearest, least := "", min(mostEdits, max(0, len(unknown)-3))+1
+	nearest, least := "", mostEdits+1
+	if len(unknown) <= 3 {
+		least = 1 // "get" is no slip for "set"
+	}
 	for _, name := range known {
 		if len(unknown) > 2*len(name)+mostEdits {
 			continue // a long one would take long to compare

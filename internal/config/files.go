@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	maxBytes   = 4 << 20
+	maxBytes   = 2 << 20
 	maxFolders = 1000
 )
 

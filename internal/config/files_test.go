@@ -104,7 +104,7 @@ func TestFoldersThatCannotBeRead(t *testing.T) {
 	for i := range 1000 {
 		many[fmt.Sprint(i, "/a")] = ""
 	}
-	half := strings.Repeat("#", 2<<20+1)
+	half := strings.Repeat("#", 1<<20+1)
 	for _, tt := range []struct {
 		files map[string]string
 		want  string
@@ -113,7 +113,7 @@ func TestFoldersThatCannotBeRead(t *testing.T) {
 		{map[string]string{"a.hcl": "", "denies": "-> gone"}, "mend or remove this link"},
 		{map[string]string{"a.hcl": "", "loop": "-> ."}, "mend or remove this link"},
 		{map[string]string{"a.hcl": "|"}, "not a regular file"},
-		{map[string]string{"a.hcl": half, "b.hcl": half}, "b.hcl takes the configuration past 4 MiB"},
+		{map[string]string{"a.hcl": half, "b.hcl": half}, "b.hcl takes the configuration past 2 MiB"},
 		{many, "past 1000 folders"},
 	} {
 		if _, err := config.Read(makeTree(t, tt.files)); err == nil || !strings.Contains(err.Error(), tt.want) {
