@@ -11,7 +11,7 @@ import (
 // Limits on what one session may keep prepared and bound.
 const (
 	maxStatements     = 20_000
-	maxStatementBytes = 64 << 20
+	maxStatementBytes = 256 << 20
 	maxPortals        = 1_000
 )
 
@@ -30,6 +30,8 @@ type statement struct {
 func newStatement(prepared sql.Prepared) *statement {
 	return &statement{Prepared: prepared, copies: mentions(prepared.Text, "copy")}
 }
+
+func (s *statement) size() int { return len(s.Text) + s.Script.Size() }
 
 // mentions reports whether text contains a lower-case word in any letter case.
 func mentions(text, word string) bool {
@@ -55,14 +57,14 @@ type statements struct {
 // set defines the name, or with nil, forgets it.
 func (s *statements) set(name string, defined *statement) {
 	if old := s.byName[name]; old != nil {
-		s.bytes -= len(old.Text)
+		s.bytes -= old.size()
 	}
 	if defined == nil {
 		delete(s.byName, name)
 		return
 	}
 	s.byName[name] = defined
-	s.bytes += len(defined.Text)
+	s.bytes += defined.size()
 }
 
 // apply follows SQL's PREPARE and DEALLOCATE, which share the protocol's names.
@@ -174,7 +176,7 @@ func (s *session) roomToPrepare() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.statements.byName) >= maxStatements || l.statements.bytes > maxStatementBytes {
-		return problemf(codeTooLarge, "wirelatch keeps at most %d prepared statements and %d MiB of their text for a session; deallocate some",
+		return problemf(codeTooLarge, "wirelatch keeps at most %d prepared statements and %d MiB of their parsed form for a session; deallocate some",
 			maxStatements, maxStatementBytes>>20)
 	}
 	return nil

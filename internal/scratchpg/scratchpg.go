@@ -42,8 +42,20 @@ type Server struct {
 }
 
 // Start creates a cluster in a temporary directory and waits until it is ready.
-func Start(ctx context.Context, options Options) (_ *Server, err error) {
-	s := &Server{Password: rand.Text(), exited: make(chan struct{})}
+func Start(ctx context.Context, options Options) (*Server, error) {
+	return start(ctx, func(s *Server) (*url.Userinfo, []string, error) {
+		s.Password = rand.Text()
+		command := []string{"postgres", "-D", s.dataDir(), "-p", strconv.Itoa(s.Port), "-k", s.Dir, "-h", "127.0.0.1", "-F"}
+		for _, setting := range options.Settings {
+			command = append(command, "-c", setting)
+		}
+		return url.UserPassword("postgres", s.Password), command, s.createCluster(ctx, options)
+	})
+}
+
+// start runs the command that prepare returns, until it accepts the login.
+func start(ctx context.Context, prepare func(*Server) (login *url.Userinfo, command []string, err error)) (_ *Server, err error) {
+	s := &Server{exited: make(chan struct{})}
 	if s.Dir, err = MakeDir("wirelatch-pg-"); err != nil {
 		return nil, err
 	}
@@ -52,16 +64,18 @@ func Start(ctx context.Context, options Options) (_ *Server, err error) {
 			err = errors.Join(err, s.Stop())
 		}
 	}()
-	if err := s.createCluster(ctx, options); err != nil {
-		return nil, err
-	}
 	if s.Port, err = FreePort(); err != nil {
 		return nil, err
 	}
-	if err := s.launch(ctx, options); err != nil {
+	login, command, err := prepare(s)
+	if err != nil {
 		return nil, err
 	}
-	return s, s.awaitReady(ctx)
+	if err := s.launch(ctx, command); err != nil {
+		return nil, err
+	}
+	password, _ := login.Password()
+	return s, s.awaitReady(ctx, s.URL(login.Username(), password, "postgres"))
 }
 
 func (s *Server) dataDir() string { return filepath.Join(s.Dir, "data") }
@@ -90,12 +104,8 @@ func (s *Server) createCluster(ctx context.Context, options Options) error {
 	return nil
 }
 
-func (s *Server) launch(ctx context.Context, options Options) error {
-	args := []string{"-D", s.dataDir(), "-p", strconv.Itoa(s.Port), "-k", s.Dir, "-h", "127.0.0.1", "-F"}
-	for _, setting := range options.Settings {
-		args = append(args, "-c", setting)
-	}
-	process, err := Command(context.WithoutCancel(ctx), "postgres", args...)
+func (s *Server) launch(ctx context.Context, command []string) error {
+	process, err := Command(context.WithoutCancel(ctx), command[0], command[1:]...)
 	if err != nil {
 		return err
 	}
@@ -106,7 +116,7 @@ func (s *Server) launch(ctx context.Context, options Options) error {
 	defer log.Close()
 	process.Stdout, process.Stderr = log, log
 	if err := process.Start(); err != nil {
-		return fmt.Errorf("starting postgres: %w", err)
+		return fmt.Errorf("starting %s: %w", command[0], err)
 	}
 	s.process = process
 	go func() {
@@ -116,11 +126,11 @@ func (s *Server) launch(ctx context.Context, options Options) error {
 	return nil
 }
 
-func (s *Server) awaitReady(ctx context.Context) error {
+func (s *Server) awaitReady(ctx context.Context, connString string) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	for {
-		err := s.Exec(ctx, s.URL("postgres", s.Password, "postgres"), "")
+		err := s.Exec(ctx, connString)
 		if err == nil {
 			return nil
 		}
@@ -131,7 +141,7 @@ func (s *Server) awaitReady(ctx context.Context) error {
 		case <-ctx.Done():
 		}
 		log, _ := os.ReadFile(s.LogFile())
-		return fmt.Errorf("postgres did not start: %w\n%s", err, log)
+		return fmt.Errorf("the server did not start: %w\n%s", err, log)
 	}
 }
 
