@@ -48,7 +48,7 @@ func (p *Permit) Dial(ctx context.Context, host config.Host) (net.Conn, error) {
 	}
 	for _, pattern := range host.Patterns() {
 		if slices.Contains(declared, pattern) {
-			return p.gate.Dialer.dial(ctx, host, !pattern.IsWildcard())
+			return p.dial(ctx, host, !pattern.IsWildcard())
 		}
 	}
 	return nil, fmt.Errorf("endpoint %q does not declare %s", p.endpoint.Name, host.Address())

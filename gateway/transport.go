@@ -78,7 +78,7 @@ func (p *pool) transport(protocols *http.Protocols, offered ...string) *http.Tra
 		IdleConnTimeout:        idleUpstreamTimeout,
 		ExpectContinueTimeout:  time.Second,
 		MaxResponseHeaderBytes: http.DefaultMaxHeaderBytes,
-		HTTP2:                  &http.HTTP2Config{MaxReceiveBufferPerStream: 2 << 20},
+		HTTP2:                  &http.HTTP2Config{MaxReceiveBufferPerStream: 1 << 20},
 	}
 }
 

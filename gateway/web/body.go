@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/wirelatch/wirelatch/parsers/web"
 )
 
 // bodyPatience is how long a body that the gateway is waiting to judge may stall.
@@ -38,13 +40,13 @@ func (b *Body) Peek(n int) ([]byte, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch {
-	case b.length == 0 && (b.source == nil || b.source == http.NoBody), len(b.kept) >= n:
+	case len(b.kept) >= n, int64(len(b.kept)) == b.length:
 		return b.kept, nil
-	case b.sending && int64(len(b.kept)) != b.length:
+	case b.sending:
 		return nil, errors.New("the body is already being sent")
 	}
-	for b.err == nil && len(b.kept) < n && !b.ended.Load() {
-		b.err = b.fill(n)
+	for b.err == nil && len(b.kept) < min(n, web.MaxBody+1) && !b.ended.Load() {
+		b.err = b.fill()
 	}
 	b.setDeadline(time.Time{})
 	return b.kept, b.err
@@ -52,11 +54,11 @@ func (b *Body) Peek(n int) ([]byte, error) {
 
 // fill reads once. Room doubles as bytes arrive, so that a length which is only
 // claimed costs nothing.
-func (b *Body) fill(want int) error {
+func (b *Body) fill() error {
 	if len(b.kept) == cap(b.kept) {
-		room := max(min(2*len(b.kept), want), 16<<10)
+		room := max(min(2*len(b.kept), web.MaxBody+1), 16<<10)
 		if b.length > 0 {
-			room = int(min(int64(room), b.length+1)) // one spare, to meet the end with
+			room = int(min(int64(room), b.length))
 		}
 		if err := b.reserve(room - cap(b.kept)); err != nil {
 			return err
@@ -67,7 +69,7 @@ func (b *Body) fill(want int) error {
 	n, err := b.source.Read(b.kept[len(b.kept):cap(b.kept)])
 	b.kept = b.kept[:len(b.kept)+n]
 	switch {
-	case errors.Is(err, io.EOF):
+	case errors.Is(err, io.EOF), int64(len(b.kept)) == b.length:
 		b.length = int64(len(b.kept))
 		b.ended.Store(true)
 	case errors.Is(err, os.ErrDeadlineExceeded):
@@ -110,7 +112,7 @@ func (b *Body) release() {
 }
 
 // unread reports whether the client may still be sending.
-func (b *Body) unread() bool { return b.source != http.NoBody && !b.ended.Load() }
+func (b *Body) unread() bool { return b.length != 0 && !b.ended.Load() }
 
 // send returns the whole body, from its start. Nothing more can be looked at.
 func (b *Body) send() *sentBody {

@@ -39,12 +39,25 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request, session *session,
 	}
 	session.withhold(&x.request.Action)
 
-	permit, refusal := s.gate.Admit(r.Context(), &x.request)
-	if refusal != nil {
+	permit, refusal := x.admit(s.gate)
+	tunnelling := r.Method == http.MethodConnect && r.ProtoMajor == 1 && passesThrough(x.Endpoint)
+	switch {
+	case refusal != nil && tunnelling:
+		refuseTunnel(w, refused(refusal))
+	case refusal != nil:
 		reject(w, r, &x.body, x.reading.Reject, refused(refusal))
-		return
+	case tunnelling:
+		x.passThrough(w, &permit, host)
+	default:
+		(&relay{exchange: x, permit: permit}).run(w)
 	}
-	(&relay{exchange: x, gate: s.gate, permit: permit}).run(w)
+}
+
+func (x *exchange) admit(gate *gateway.Gate) (gateway.Permit, *gateway.Refusal) {
+	if x.reading.Admit == nil {
+		return gate.Admit(x.Request.Context(), &x.request)
+	}
+	return x.reading.Admit(func() (gateway.Permit, *gateway.Refusal) { return gate.Admit(x.Request.Context(), &x.request) })
 }
 
 // withhold refuses an action that would put the agent's token on record, and

@@ -45,8 +45,11 @@ type Reading struct {
 	Upstream config.Host
 
 	// Describe amends a hold, whose Exact and Details start as the request's
-	// headers, and whose Body as its body.
-	Describe func(wait *gateway.Wait)
+	// headers, and whose Body as its body. An error denies the call.
+	Describe func(wait *gateway.Wait) error
+
+	// Admit stands between the call and the gate, which admit asks.
+	Admit func(admit func() (gateway.Permit, *gateway.Refusal)) (gateway.Permit, *gateway.Refusal)
 
 	// Rewrite changes the copy of the request that goes upstream.
 	Rewrite func(out *http.Request)
@@ -61,7 +64,10 @@ type Reading struct {
 // Explain reads a request as the proxy would, but sends nothing. The endpoint
 // is nil, and the action has a Problem, if none declares the request's host.
 func (d Dialects) Explain(cfg *config.Config, agent string, r *http.Request) (*config.Endpoint, policy.Action) {
-	call := &Call{Request: r, Agent: agent, Config: cfg}
+	if r.ContentLength == 0 && r.Body != nil && r.Body != http.NoBody {
+		r.ContentLength = -1 // as a client means it
+	}
+	call := &Call{Request: r, Body: new(Body), Agent: agent, Config: cfg}
 	action := d.read(call, hostOf(r.URL.Host, r.URL.Scheme == "http")).Action
 	action.Agent = agent
 	if call.Endpoint != nil {
@@ -79,9 +85,6 @@ func (d Dialects) read(call *Call, host config.Host) Reading {
 	call.Endpoint = call.Config.Route(host)
 	if call.Endpoint != nil && call.Endpoint.Credential != nil && call.Endpoint.Credential.HTTP != nil && problem == nil {
 		problem = call.Endpoint.Credential.HTTP.Check(r)
-	}
-	if call.Body == nil {
-		call.Body = &Body{}
 	}
 	call.Body.source, call.Body.length = r.Body, r.ContentLength
 	if call.Endpoint == nil {

@@ -51,7 +51,9 @@ func (x *exchange) PrepareWait(ctx context.Context) (*gateway.Wait, error) {
 		}
 	}
 	if x.reading.Describe != nil {
-		x.reading.Describe(wait)
+		if err := x.reading.Describe(wait); err != nil {
+			return nil, err
+		}
 	}
 	if signature := []byte(x.session.signature); bytes.Contains(wait.Body, signature) {
 		wait.Exact = append(wait.Exact, wait.Body)

@@ -22,7 +22,6 @@ import (
 // A relay carries an admitted call upstream, and its response back.
 type relay struct {
 	*exchange
-	gate   *gateway.Gate
 	permit gateway.Permit
 
 	ctx     context.Context
@@ -149,6 +148,8 @@ func unreachable(endpoint *config.Endpoint, permit *gateway.Permit, err error) *
 		failure.Hint = "Nothing was sent. Tell the operator, and retry later."
 	case errors.Is(err, scrub.ErrWithheld):
 		failure.Reason = err.Error()
+	case errors.Is(err, gateway.ErrUpstreamProxy):
+		failure.Reason = gateway.ErrUpstreamProxy.Error()
 	case errors.As(err, &lookup):
 		failure.Reason = "its name does not resolve"
 	case errors.As(err, &certificate):

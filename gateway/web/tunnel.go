@@ -57,13 +57,17 @@ func (s *server) serveTunnel(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Connection", "close")
-	reject(w, r, &Body{source: r.Body}, nil, t.refused)
+	reject(w, r, &Body{source: r.Body, length: r.ContentLength}, nil, t.refused)
 }
 
 func (s *server) connect(w http.ResponseWriter, r *http.Request, session *session) {
 	t := &tunnel{session: session, host: hostOf(r.URL.Host, false)}
 	cfg := s.gate.Config()
 	endpoint := cfg.Route(t.host)
+	if passesThrough(endpoint) {
+		s.serve(w, r, session, t.host)
+		return
+	}
 	// Node and gRPC open a tunnel for plain HTTP too.
 	if endpoint == nil && cfg.Route(config.Host{Name: t.host.Name, Port: t.host.Port, Plain: true}) == nil {
 		request := &gateway.Request{

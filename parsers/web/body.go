@@ -89,10 +89,16 @@ func BodyValue(r *http.Request, body Body) (policy.Value, error) {
 		return JSON(data)
 	}
 	// Many servers read JSON whatever its label, and would see other fields than a form has.
-	if start := bytes.TrimLeft(data, "\ufeff \t\r\n"); bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("[")) || bytes.IndexByte(data, 0) >= 0 {
+	if looksLikeJSON(data) {
 		return policy.Value{}, errors.New("the body is labelled as a form but is not one; for JSON, send Content-Type: application/json")
 	}
 	return Form(string(data))
+}
+
+// looksLikeJSON counts a NUL, which gives away UTF-16 and UTF-32.
+func looksLikeJSON(data []byte) bool {
+	start := bytes.TrimLeft(data, "\ufeff \t\r\n")
+	return bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("[")) || bytes.IndexByte(data, 0) >= 0
 }
 
 // reserveParsed accounts for data once it is a tree, which for a list of

@@ -3,6 +3,7 @@ package web
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 
@@ -35,32 +36,64 @@ func (l *lazyValue) get(read func() (policy.Value, error)) (policy.Value, error)
 	return l.result.value, l.result.err
 }
 
-// httpFacts describe a request as read with one method and one path.
-type httpFacts struct {
+// facts describe one effect: its request, as read with one method and one path,
+// and the part of the body that it comes from. Those of other protocols are empty.
+type facts struct {
 	*request
 	method string
 	path   []string
+
+	graphql *rootField
+	mcp     *mcpMessage
+	git     *gitChange
 }
 
-func (f *httpFacts) Fact(name string) (policy.Value, error) { return httpFactTable.Read(f, name) }
+func (f *facts) Fact(name string) (policy.Value, error) { return allFacts.Read(f, name) }
 
-var httpFactTable = policy.FactTable[*httpFacts]{
+var allFacts = slices.Concat(httpFacts, graphqlFacts, mcpFacts, gitFacts)
+
+// textFact declares a string that is read from one protocol's part of an effect.
+func textFact[Part any](name, doc string, part func(*facts) *Part, read func(*Part) string) policy.FactOf[*facts] {
+	return policy.FactOf[*facts]{Name: name, Type: policy.TypeString, Doc: doc, Read: func(f *facts) (policy.Value, error) {
+		if part(f) == nil {
+			return policy.String(""), nil
+		}
+		return policy.String(read(part(f))), nil
+	}}
+}
+
+// valueFact is [textFact] for a value of any type.
+func valueFact[Part any](name, doc string, part func(*facts) *Part, read func(*Part) (policy.Value, error)) policy.FactOf[*facts] {
+	return policy.FactOf[*facts]{Name: name, Type: policy.TypeDynamic, Doc: doc, Read: func(f *facts) (policy.Value, error) {
+		if part(f) == nil {
+			return policy.Value{}, nil
+		}
+		return read(part(f))
+	}}
+}
+
+// everyName is the target of what may act on any field or tool.
+func everyName() policy.Target {
+	return policy.Target{Syntax: policy.Word, Segments: []policy.Segment{{Any: true}}}
+}
+
+var httpFacts = policy.FactTable[*facts]{
 	{Name: "http.host", Type: policy.TypeString, Doc: "The host's name, in lower case and without the port.",
-		Read: func(f *httpFacts) (policy.Value, error) { return policy.String(f.URL.Hostname()), nil }},
+		Read: func(f *facts) (policy.Value, error) { return policy.String(f.URL.Hostname()), nil }},
 	{Name: "http.method", Type: policy.TypeString, Doc: "The method, in upper case.",
-		Read: func(f *httpFacts) (policy.Value, error) { return policy.String(f.method), nil }},
+		Read: func(f *facts) (policy.Value, error) { return policy.String(f.method), nil }},
 	{Name: "http.path", Type: policy.TypeString, Doc: "The path, as a target names it.",
-		Read: func(f *httpFacts) (policy.Value, error) { return policy.String(Paths.Target(f.path...).String()), nil }},
+		Read: func(f *facts) (policy.Value, error) { return policy.String(Paths.Target(f.path...).String()), nil }},
 	{Name: "http.query", Type: policy.TypeObject, Doc: "The query's parameters, as strings.",
-		Read: func(f *httpFacts) (policy.Value, error) {
+		Read: func(f *facts) (policy.Value, error) {
 			return f.query.get(func() (policy.Value, error) { return Form(f.URL.RawQuery) })
 		}},
 	{Name: "http.headers", Type: policy.TypeObject, Doc: "The headers, by name in any letter case.",
-		Read: func(f *httpFacts) (policy.Value, error) {
+		Read: func(f *facts) (policy.Value, error) {
 			return f.headers.get(func() (policy.Value, error) { return headerValue(f.Header), nil })
 		}},
 	{Name: "http.body", Type: policy.TypeDynamic, Doc: "The JSON or form body; null if there is none.",
-		Read: func(f *httpFacts) (policy.Value, error) {
+		Read: func(f *facts) (policy.Value, error) {
 			return f.content.get(func() (policy.Value, error) { return BodyValue(f.Request, f.body) })
 		}},
 }

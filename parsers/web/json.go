@@ -20,12 +20,10 @@ const (
 // JSON reads one JSON document for rules. A repeated key or invalid UTF-8 is an
 // error, and so is looking up a key that is also there in another spelling.
 func JSON(data []byte) (policy.Value, error) {
-	reader := jsonReader{Decoder: jsontext.NewDecoder(bytes.NewBuffer(withoutBOM(data)))}
+	reader := newJSONReader(withoutBOM(data))
 	value, err := reader.value()
 	if err == nil {
-		if _, end := reader.ReadToken(); !errors.Is(end, io.EOF) {
-			err = errors.New("more follows its end")
-		}
+		err = reader.end()
 	}
 	if err != nil {
 		return policy.Value{}, errJSON(err)
@@ -47,6 +45,17 @@ type jsonReader struct {
 	values int
 }
 
+func newJSONReader(data []byte) *jsonReader {
+	return &jsonReader{Decoder: jsontext.NewDecoder(bytes.NewBuffer(data))}
+}
+
+func (r *jsonReader) end() error {
+	if _, err := r.ReadToken(); !errors.Is(err, io.EOF) {
+		return errors.New("more follows its end")
+	}
+	return nil
+}
+
 func (r *jsonReader) value() (policy.Value, error) {
 	if r.values++; r.values > maxValues || r.StackDepth() > maxDepth {
 		return policy.Value{}, fmt.Errorf("it has more than %d values or %d levels", maxValues, maxDepth)
@@ -57,7 +66,8 @@ func (r *jsonReader) value() (policy.Value, error) {
 	}
 	switch token.Kind() {
 	case '{':
-		return r.object()
+		fields, err := r.fields()
+		return looseObject(fields, nil), err
 	case '[':
 		return r.list()
 	case '"':
@@ -92,18 +102,19 @@ func (r *jsonReader) list() (policy.Value, error) {
 	return policy.List(items...), err
 }
 
-func (r *jsonReader) object() (policy.Value, error) {
+// fields reads an object whose opening brace has been read.
+func (r *jsonReader) fields() (map[string]policy.Value, error) {
 	fields := map[string]policy.Value{}
 	for r.PeekKind() != '}' {
 		token, err := r.ReadToken()
 		if err != nil {
-			return policy.Value{}, err
+			return nil, err
 		}
 		key := token.String()
 		if fields[key], err = r.value(); err != nil {
-			return policy.Value{}, err
+			return nil, err
 		}
 	}
 	_, err := r.ReadToken()
-	return looseObject(fields, nil), err
+	return fields, err
 }

@@ -58,7 +58,7 @@ func looseObject(fields map[string]policy.Value, form url.Values) policy.Value {
 func (s *spellings) check(key string) (string, error) {
 	s.once.Do(s.index)
 	if len(s.form[key]) > 1 {
-		return "", fmt.Errorf("%.80q is given more than once", key)
+		return "", errRepeated(key)
 	}
 	for _, other := range s.byFold[foldKey(key)] {
 		if other != key {
@@ -67,6 +67,8 @@ func (s *spellings) check(key string) (string, error) {
 	}
 	return key, nil
 }
+
+func errRepeated(key string) error { return fmt.Errorf("%.80q is given more than once", key) }
 
 func errSpelling(key, other string) error {
 	return fmt.Errorf("a server could take %.80q for %.80q; spell it only that way", other, key)

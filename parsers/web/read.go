@@ -16,19 +16,36 @@ import (
 )
 
 // Protocols are what an endpoint speaks on top of HTTP.
-type Protocols struct{}
+type Protocols struct {
+	GraphQL, MCP Mount // nil if the endpoint has none
+	Git          bool
+
+	// Passthrough is TLS that the gateway does not open. It excludes the others.
+	Passthrough bool
+}
 
 // A Reading is what a request would do.
 type Reading struct {
-	Action   policy.Action
+	Action policy.Action
+
+	// Protocol is "http", "graphql", "mcp" or "git", even if the action has a Problem.
 	Protocol string
+
+	// What an answer in that protocol needs to know.
+	MCP *MCPRequest
+	Git *GitRequest
 }
 
 // Read judges nothing, but says what there is to judge. The request must have
 // been through [Normalize].
 func (p *Protocols) Read(r *http.Request, body Body) Reading {
+	request := &request{Request: r, body: body}
+	if p.Passthrough {
+		everyPath := policy.Effect{Verb: Connect, Target: policy.Target{Syntax: Paths, Open: true}, Facts: &facts{request: request}}
+		return Reading{Protocol: "http", Action: policy.Action{Text: "CONNECT " + r.URL.Host, Effects: []policy.Effect{everyPath}}}
+	}
 	reading := Reading{Protocol: "http", Action: policy.Action{Text: Text(r)}}
-	reading.Action.Problem = p.read(&request{Request: r, body: body}, &reading)
+	reading.Action.Problem = p.read(request, &reading)
 	return reading
 }
 
@@ -50,11 +67,46 @@ func (p *Protocols) read(r *request, reading *Reading) error {
 		return err
 	}
 	for _, path := range paths {
-		for _, method := range methods {
-			reading.add(r.effects(method, path)...)
+		base := &facts{request: r, method: r.Method, path: path}
+		whole, err := p.readInner(base, reading)
+		if err != nil {
+			return err
+		}
+		if whole && len(methods) == 1 && !r.upgrades() {
+			continue
+		}
+		reading.add(base.effects()...)
+		for _, method := range methods[1:] {
+			reading.add((&facts{request: r, method: method, path: path}).effects()...)
 		}
 	}
+	if reading.Action.Effects == nil {
+		return errors.New("the request asks for nothing that a rule could name")
+	}
 	return nil
+}
+
+// readInner adds the effects of the protocols on top of HTTP. It reports
+// whether they are the whole of the request, which then has no others.
+func (p *Protocols) readInner(f *facts, reading *Reading) (whole bool, err error) {
+	for _, inner := range [...]struct {
+		name  string
+		mount Mount
+		read  func(*facts, *Reading) (bool, error)
+	}{{"graphql", p.GraphQL, readGraphQL}, {"mcp", p.MCP, readMCP}} {
+		if inner.mount.near(f.path) {
+			reading.Protocol = inner.name
+			native, err := inner.read(f, reading)
+			if err != nil {
+				return false, err
+			}
+			whole = whole || (native && inner.mount.is(f.path))
+		}
+	}
+	if p.Git && !whole {
+		return readGit(f, reading)
+	}
+	return whole, nil
 }
 
 func (r *Reading) add(effects ...policy.Effect) {
@@ -69,14 +121,13 @@ func (r *request) upgrades() bool { return r.Header["Upgrade"] != nil }
 
 // effects are those of plain HTTP. An upgrade keeps its method's, since a
 // server that does not upgrade answers it as an ordinary request.
-func (r *request) effects(method string, path []string) []policy.Effect {
-	facts := &httpFacts{request: r, method: method, path: path}
-	effect := policy.Effect{Verb: methodVerbs[method], Target: Paths.Target(path...), Facts: facts}
-	if !r.upgrades() {
+func (f *facts) effects() []policy.Effect {
+	effect := policy.Effect{Verb: methodVerbs[f.method], Target: Paths.Target(f.path...), Facts: f}
+	if !f.upgrades() {
 		return []policy.Effect{effect}
 	}
-	effect.Implied = method == http.MethodGet
-	return []policy.Effect{{Verb: Connect, Target: effect.Target, Facts: facts}, effect}
+	effect.Implied = f.method == http.MethodGet
+	return []policy.Effect{{Verb: Connect, Target: effect.Target, Facts: f}, effect}
 }
 
 // methods are the request's own, and any that it asks to be taken for.

@@ -1,0 +1,106 @@
+package web
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/wirelatch/wirelatch/audit"
+	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/internal/config"
+)
+
+func passesThrough(endpoint *config.Endpoint) bool {
+	return endpoint != nil && endpoint.HTTP != nil && endpoint.HTTP.Passthrough
+}
+
+// passThrough joins the agent to the host without opening its TLS.
+func (x *exchange) passThrough(w http.ResponseWriter, permit *gateway.Permit, host config.Host) {
+	ctx, end := context.WithCancelCause(x.Request.Context())
+	defer end(nil)
+	defer permit.Watch(&x.request, nil, end)()
+
+	outcome := audit.Outcome{Status: "200"}
+	upstream, err := permit.Dial(ctx, host)
+	if err != nil {
+		failure := unreachable(x.Endpoint, permit, err)
+		outcome.Status = strconv.Itoa(failure.Status)
+		refuseTunnel(w, failure)
+	} else {
+		err = join(ctx, w, upstream, host)
+	}
+	if err != nil {
+		outcome.Error = describeEnd(cmp.Or(context.Cause(ctx), err))
+	}
+	permit.Finish(outcome)
+}
+
+func join(ctx context.Context, w http.ResponseWriter, upstream net.Conn, host config.Host) error {
+	defer upstream.Close()
+	t := new(tunnel)
+	if !t.open(w) {
+		return context.Canceled
+	}
+	defer t.Close()
+	defer context.AfterFunc(ctx, func() {
+		upstream.Close()
+		t.Close()
+	})()
+	hello, err := readHello(t, host)
+	if err != nil {
+		return err
+	}
+	ended := make(chan error, 2)
+	forward := func(to net.Conn, from io.Reader) {
+		_, err := io.Copy(to, from)
+		if err == nil {
+			_ = closeWrite(to) // if its peer has gone, the other direction ends too
+		}
+		ended <- err
+	}
+	go forward(upstream, io.MultiReader(hello, t))
+	go forward(t, upstream)
+	if err := <-ended; err != nil {
+		return err
+	}
+	// One side has finished, so the other gets time only for its last words.
+	select {
+	case err = <-ended:
+	case <-time.After(headerTimeout):
+	}
+	return err
+}
+
+// readHello returns the bytes of a TLS ClientHello that asks for the host.
+func readHello(conn net.Conn, host config.Host) (io.Reader, error) {
+	if err := conn.SetReadDeadline(time.Now().Add(headerTimeout)); err != nil {
+		return nil, err
+	}
+	tap := &tappedConn{Conn: conn}
+	problem := errors.New("only TLS is passed through, and the connection did not begin with it")
+	_ = tls.Server(tap, &tls.Config{ // it ends, on purpose, as soon as the hello is read
+		MinVersion: tls.VersionTLS12,
+		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+			problem = sameServerName(hello.ServerName, host)
+			return nil, io.EOF
+		},
+	}).Handshake()
+	return &tap.seen, cmp.Or(problem, conn.SetReadDeadline(time.Time{}))
+}
+
+// A tappedConn keeps what is read from it, and sends nothing.
+type tappedConn struct {
+	net.Conn
+	seen bytes.Buffer
+}
+
+func (c *tappedConn) Read(p []byte) (int, error) { return io.TeeReader(c.Conn, &c.seen).Read(p) }
+
+func (*tappedConn) Write([]byte) (int, error) { return 0, io.ErrClosedPipe }
