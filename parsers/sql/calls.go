@@ -26,10 +26,11 @@ type candidates struct {
 // A site is a place where a function or operator is called.
 type site struct {
 	key   callKey
-	args  []*syntax.Node // nil where the value may be anything
+	args  []*syntax.Node // nil where the value may be of any type in play
 	types []valueType    // in place of args
 	call  *syntax.Node
 
+	overArray  bool // the operator takes each element of its right side
 	maybeField bool // it is no call at all if nothing fits
 
 	circumstances
@@ -55,14 +56,35 @@ func (r *resolver) operator(name catalog.Name, left, right *syntax.Node) {
 	r.call(site{key: callKey{catalog.Operators, name, 2}, args: []*syntax.Node{left, right}})
 }
 
+// compare is operator for the places where rows are compared field by field.
+// Against a subquery, right is nil.
+func (r *resolver) compare(name catalog.Name, left, right *syntax.Node) {
+	if !r.isPlainRow(left) || right != nil && !r.isPlainRow(right) {
+		r.operator(name, left, right)
+		return
+	}
+	for i := range left.Get("args").Len() {
+		r.operator(name, left.Get("args").Item(i), right.Get("args").Item(i))
+	}
+}
+
+func (r *resolver) isPlainRow(n *syntax.Node) bool {
+	if n.Kind() != "RowExpr" || !r.spend(n.Get("args").Len()) {
+		return false
+	}
+	for field := range n.Get("args").Each {
+		if field.Get("fields").Item(-1).Kind() == "A_Star" || field.Kind() == "A_Indirection" {
+			return false
+		}
+	}
+	return true
+}
+
 func (r *resolver) funcCall(n *syntax.Node) {
 	s := site{key: callKey{class: catalog.Functions, name: nameOf(n.Get("funcname"))}, call: n}
 	s.args = slices.Collect(n.Get("args").Each)
 	if n.Flag("agg_within_group") {
 		s.args = append(s.args, make([]*syntax.Node, n.Get("agg_order").Len())...)
-	}
-	if s.args != nil && s.args[len(s.args)-1].Kind() == "NamedArgExpr" { // so in any order
-		clear(s.args)
 	}
 	if s.key.args = len(s.args); n.Field == "funccall" { // CALL also lists the output arguments
 		s.key.args, s.args = anyCount, nil
@@ -179,6 +201,13 @@ func (r *resolver) settleSites() {
 	for _, s := range r.query.sites {
 		for _, arg := range s.args {
 			s.types = append(s.types, r.typeOf(arg))
+		}
+		if s.overArray && s.types[1].form == exactly {
+			if array := r.view.Type(s.types[1].id); array.Kind == catalog.Array {
+				s.types[1].id = array.Inner
+			} else {
+				s.types[1] = valueType{}
+			}
 		}
 		if s.key.class == catalog.Operators && len(s.types) == 2 {
 			key := sameOperator{s.candidates, [2]valueType(s.types), s.circumstances}

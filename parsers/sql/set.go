@@ -159,7 +159,9 @@ func (r *resolver) updateSettings(n *syntax.Node, refs []ref) bool {
 	if !isSettingsView(refs) || n.Get("fromClause") != nil || targets.Len() != 1 || targets.Item(0).Str("name") != "setting" {
 		return false
 	}
-	r.setFromQuery(r.settingPickedBy(n.Get("whereClause")), targets.Item(0).Get("val"))
+	name := r.settingPickedBy(n.Get("whereClause"))
+	r.setFromQuery(name, targets.Item(0).Get("val"))
+	r.emitWord(verbSet, lowerASCII(name)) // whichever it is, since the server counts this as a write
 	return true
 }
 

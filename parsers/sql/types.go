@@ -232,7 +232,7 @@ func (r *resolver) typeOf(n *syntax.Node) valueType {
 		} else if n.IsInteger() {
 			return valueType{exactly, int4Type}
 		}
-	case "", "ParamRef", "RowExpr", "CollateClause":
+	case "NamedArgExpr", "ParamRef", "RowExpr", "CollateClause":
 		return valueType{form: adaptable}
 	case "TypeCast":
 		name := n.Get("typeName")

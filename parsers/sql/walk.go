@@ -65,9 +65,9 @@ func (r *resolver) expression(n *syntax.Node, kind string) {
 		r.indirection(n)
 	case "SubLink":
 		if name := n.Get("operName"); name != nil {
-			r.operator(nameOf(name), n.Get("testexpr"), nil)
+			r.compare(nameOf(name), n.Get("testexpr"), nil)
 		} else if n.Get("testexpr") != nil {
-			r.operator(equals, n.Get("testexpr"), nil)
+			r.compare(equals, n.Get("testexpr"), nil)
 		}
 	case "SortBy":
 		if name := n.Get("useOp"); name != nil {
@@ -122,7 +122,7 @@ func (r *resolver) infix(n *syntax.Node) {
 		r.call(site{key: callKey{catalog.Operators, name, 1}, args: []*syntax.Node{right}})
 	case kind == "AEXPR_IN":
 		for item := range right.Each {
-			r.operator(name, left, item)
+			r.compare(name, left, item)
 		}
 	case strings.Contains(kind, "BETWEEN"):
 		operators := [2]string{">=", "<="}
@@ -130,13 +130,15 @@ func (r *resolver) infix(n *syntax.Node) {
 			operators = [2]string{"<", ">"}
 		}
 		for _, operator := range operators {
-			r.operator(catalog.Name{Name: operator}, left, right.Item(0))
-			r.operator(catalog.Name{Name: operator}, left, right.Item(1))
+			r.compare(catalog.Name{Name: operator}, left, right.Item(0))
+			r.compare(catalog.Name{Name: operator}, left, right.Item(1))
 		}
 	case kind == "AEXPR_OP_ANY" || kind == "AEXPR_OP_ALL":
-		r.operator(name, left, nil)
-	default:
+		r.call(site{key: callKey{catalog.Operators, name, 2}, args: []*syntax.Node{left, right}, overArray: true})
+	case kind == "AEXPR_NULLIF":
 		r.operator(name, left, right)
+	default:
+		r.compare(name, left, right)
 	}
 }
 
@@ -298,6 +300,6 @@ func (r *resolver) join(n *syntax.Node) {
 	}
 	if n.Flag("isNatural") || n.Get("usingClause") != nil {
 		q.mixes = true
-		r.call(site{key: callKey{catalog.Operators, catalog.Name{Name: "="}, 2}, types: []valueType{{}, {}}})
+		r.operator(catalog.Name{Name: "="}, nil, nil)
 	}
 }

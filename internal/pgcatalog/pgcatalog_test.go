@@ -1,0 +1,118 @@
+package pgcatalog_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/wirelatch/wirelatch/internal/pgcatalog"
+	"github.com/wirelatch/wirelatch/internal/pgtest"
+	"github.com/wirelatch/wirelatch/parsers/sql"
+)
+
+func fingerprint(t testing.TB, conn *pgconn.PgConn) string {
+	t.Helper()
+	text, err := pgcatalog.Fingerprint(t.Context(), conn)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return text
+}
+
+func TestFingerprintFollowsDefinitions(t *testing.T) {
+	db := pgtest.New(t, "create table t (id int primary key, n int); create table u (id int not null, n int)")
+	conn, superuser := pgtest.Connect(t, db.OwnerURL()), pgtest.Connect(t, db.SuperuserURL())
+	before := fingerprint(t, conn)
+	changes := func(statement string) bool {
+		if err := superuser.Exec(t.Context(), statement).Close(); err != nil {
+			t.Fatalf("%s: %v", statement, err)
+		}
+		last := before
+		before = fingerprint(t, conn)
+		return before != last
+	}
+	for _, statement := range []string{"select 1", "insert into t select generate_series(1, 500)", "analyze", "delete from t", "vacuum freeze"} {
+		if changes(statement) {
+			t.Errorf("%s changed the fingerprint", statement)
+		}
+	}
+	role := db.Name + "_readers"
+	for _, statement := range []string{
+		"alter table t rename n to m", "alter table t rename m to n", "alter table u inherit t", "alter table u no inherit t",
+		"alter table u add constraint k foreign key (id) references t", "alter table u drop constraint k", "alter table u alter n set default 1",
+		"create view v as select 1", "create or replace view v as select 2", "create rule r as on insert to t do nothing", "drop rule r on t",
+		"create function f(int, int) returns int return 1", "alter function f stable", "alter extension plpgsql add function f",
+		"create operator ### (leftarg = int, rightarg = int, function = f)", "create domain d as int", "alter domain d add check (value > 0)",
+		"create cast (t as int) with inout", "create policy p on t using (true)", "alter policy p on t using (f(1, 1) = 1)",
+		"create schema s; create role " + role, "grant usage on schema s to " + role, "grant " + role + " to app", "alter table t set schema s",
+	} {
+		if !changes(statement) {
+			t.Errorf("%s left the fingerprint as it was", statement)
+		}
+	}
+	if fingerprint(t, pgtest.Connect(t, db.OwnerURL())) != before {
+		t.Error("another connection has another fingerprint")
+	}
+}
+
+func TestLoadNeedsNoLockAndNoSearchPath(t *testing.T) {
+	db := pgtest.New(t, `create table t (id serial check (id > 0)); create view v as table t; create table pg_class (); create table pg_rewrite ();
+		create function hashtext(text) returns int return 1 / 0`)
+	pgtest.Value(t, pgtest.Connect(t, db.OwnerURL()), "begin; lock v; select 1")
+	conn := pgtest.Connect(t, db.OwnerURL()+"&search_path=public,pg_catalog&lock_timeout=1s")
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	fingerprint(t, conn)
+	catalog, err := pgcatalog.Load(ctx, conn)
+	if err != nil || conn.TxStatus() != 'I' {
+		t.Fatal(err, conn.TxStatus())
+	}
+	script, err := sql.NewParser().Parse("table v")
+	if err != nil {
+		t.Fatal(err)
+	}
+	plan := script.Resolve(sql.Context{Catalog: catalog, Scope: sql.NewScope(sql.Settings{SearchPath: "public"})})
+	if got := fmt.Sprint(plan.Effects); got != "[select public.v select public.t]" {
+		t.Error(got)
+	}
+}
+
+func TestAFailedLoadLeavesTheConnectionUsable(t *testing.T) {
+	db := pgtest.New(t)
+	pgtest.Value(t, pgtest.Connect(t, db.SuperuserURL()), "revoke select on pg_rewrite from public; select 1")
+	conn := pgtest.Connect(t, db.OwnerURL())
+	if _, err := pgcatalog.Load(t.Context(), conn); err == nil || conn.TxStatus() != 'I' {
+		t.Errorf("%v, status %c", err, conn.TxStatus())
+	}
+}
+
+func BenchmarkCatalog(b *testing.B) {
+	for _, tables := range []int{100, 10_000} {
+		db := pgtest.New(b, fmt.Sprintf(`do $$ begin for i in 1..%d loop
+			execute format('create table t%%s (id int primary key, a int, b int, c int, d date default now(), parent int references t%%1$s)', i);
+			if i %% 10 = 0 then execute format('create view v%%s as table t%%1$s', i); commit; end if;
+		end loop; end $$`, tables), "analyze")
+		conn := pgtest.Connect(b, db.OwnerURL())
+		b.Run(fmt.Sprint(tables, " tables/load"), func(b *testing.B) {
+			for b.Loop() {
+				if _, err := pgcatalog.Load(b.Context(), conn); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+		b.Run(fmt.Sprint(tables, " tables/fingerprint idle"), func(b *testing.B) {
+			for b.Loop() {
+				fingerprint(b, conn)
+			}
+		})
+		b.Run(fmt.Sprint(tables, " tables/fingerprint after a commit"), func(b *testing.B) {
+			for b.Loop() {
+				pgtest.Value(b, conn, "select txid_current()")
+				fingerprint(b, conn)
+			}
+		})
+	}
+}
