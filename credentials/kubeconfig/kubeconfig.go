@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -55,6 +56,12 @@ func ParseServer(text string) (*url.URL, error) {
 		return nil, errors.New(`a server is written "https://k8s.internal:6443"`)
 	}
 	return server, nil
+}
+
+// Address points a request at an API server, below the server's own path.
+func Address(request *http.Request, server *url.URL) {
+	request.Host, request.URL.Host = server.Host, server.Host
+	request.URL.Path, request.URL.RawPath = server.Path+request.URL.Path, server.EscapedPath()+request.URL.EscapedPath()
 }
 
 // Open returns the cluster that the file names now. It runs no plugin.

@@ -18,15 +18,14 @@ func (f *File) Credential(name string) credentials.Credential {
 // Check implements [credentials.RequestSigner]. Sign replaces whatever is there.
 func (f *File) Check(*http.Request) error { return nil }
 
-// Sign implements [credentials.RequestSigner].
+// Sign implements [credentials.RequestSigner]. It also addresses the request,
+// so that a login and its server come from the same reading of the file.
 func (f *File) Sign(keeper *credentials.Keeper, request *http.Request) error {
 	cluster, err := f.Open(request.Context(), keeper)
 	if err != nil {
 		return err
 	}
-	if request.URL.Host != cluster.Server.Host {
-		return errors.New("the kubeconfig now names another server")
-	}
+	Address(request, cluster.Server)
 	token, err := cluster.storedToken(request.Context(), keeper)
 	if err == nil && token == "" && cluster.exec != nil {
 		var issued login

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"net/url"
+	"slices"
 
 	"github.com/wirelatch/wirelatch/credentials/kubeconfig"
 	"github.com/wirelatch/wirelatch/parsers/kube"
@@ -12,6 +13,9 @@ import (
 // kubernetesDomain ends the names that agents know clusters by. They lead
 // nowhere but through the gateway.
 const kubernetesDomain = ".k8s.wirelatch.internal"
+
+// kubernetesLogins are the kinds of credential that an API server can take.
+var kubernetesLogins = []string{"token", "client_certificate", "oauth2", "google_service_account"}
 
 // Kubernetes is what an endpoint of kind "kubernetes" adds. It has either a
 // Server, which is also its one host, or a Kubeconfig and no hosts.
@@ -51,7 +55,7 @@ func decodeKubernetes(b *block, e *Endpoint) {
 	}
 	b.config.routes[e.Kubernetes.Alias] = e
 
-	e.Credential = b.credential("credential", e, func(c *Credential) bool { return c.HTTP != nil || c.Certificate != nil })
+	e.Credential = b.credential("credential", e, func(c *Credential) bool { return slices.Contains(kubernetesLogins, c.Kind) })
 	server, path, context := b.text("server", ""), b.path("kubeconfig", ""), b.text("context", "")
 	if b.has("kubeconfig") {
 		b.useKubeconfig(e, &kubeconfig.File{Path: path, Context: context})

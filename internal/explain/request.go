@@ -55,6 +55,9 @@ func originOf(cfg *config.Config, q Question) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if endpoint.Kubernetes != nil {
+		return "https://" + endpoint.Kubernetes.Alias.Address(), nil
+	}
 	host := endpoint.Hosts[0]
 	switch {
 	case len(endpoint.Hosts) > 1 || host.IsWildcard():

@@ -121,3 +121,6 @@ func (c *Cluster) do(method, path, body string) (int, string, error) {
 	_, err = io.Copy(&reply, response.Body)
 	return response.StatusCode, reply.String(), err
 }
+
+// Transport trusts the API server, and adds no login.
+func (c *Cluster) Transport() http.RoundTripper { return c.client.Transport }

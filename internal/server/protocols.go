@@ -1,6 +1,7 @@
 package server
 
 import (
+	"github.com/wirelatch/wirelatch/gateway/kube"
 	"github.com/wirelatch/wirelatch/gateway/postgres"
 	"github.com/wirelatch/wirelatch/gateway/web"
 	"github.com/wirelatch/wirelatch/internal/config"
@@ -23,6 +24,7 @@ func protocols(settings config.Settings) []protocol {
 // Dialects are the kinds of endpoint that are reached through the proxy.
 func Dialects() web.Dialects {
 	return web.Dialects{
-		"http": web.HTTP{},
+		"http":       web.HTTP{},
+		"kubernetes": new(kube.Dialect),
 	}
 }

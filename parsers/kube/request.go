@@ -45,6 +45,9 @@ func (q *Request) read(r *http.Request, readBody func() ([]byte, error)) error {
 	if err := checkHeaders(r.Header); err != nil {
 		return err
 	}
+	if strings.ContainsAny(r.URL.RawQuery, "# ") {
+		return errors.New("its query has a space or # in it; write %20 or %23")
+	}
 	var badQuery error
 	q.query, badQuery = url.ParseQuery(r.URL.RawQuery)
 	info, err := requestInfo(r, q.query)

@@ -123,6 +123,7 @@ func TestRefused(t *testing.T) {
 		{call{line: "GET /version/../api/v1/secrets"}, "write it plainly"},
 		{call{line: "GET /api/v1/namespaces/-/pods"}, "no namespace"},
 		{call{line: "GET /api/v1/watch"}, "unable to determine"},
+		{call{line: "DELETE " + dev + "/pods?a=#&dryRun=All"}, "write %20 or %23"},
 		{call{line: get + "?a=1;watch=1"}, "query is malformed"},
 		{call{line: get + "/a:b:c:d/proxy"}, "[scheme:]name[:port]"},
 		{call{line: "DELETE /api/v1/watch/pods"}, "no DELETE here"},

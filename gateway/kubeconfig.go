@@ -5,25 +5,10 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"fmt"
-	"net/url"
 
 	"github.com/wirelatch/wirelatch/credentials/kubeconfig"
 	"github.com/wirelatch/wirelatch/internal/config"
 )
-
-// KubernetesServer returns the real address of a Kubernetes endpoint.
-func (p *Permit) KubernetesServer(ctx context.Context) (*url.URL, error) {
-	cluster, err := p.gate.openKubeconfig(ctx, p.endpoint)
-	switch {
-	case err != nil:
-		p.gate.Log.Error("a kubeconfig failed", "endpoint", p.endpoint.Name, "id", p.ID, "error", p.gate.Redact(err.Error()))
-		return nil, fmt.Errorf("%w %q", ErrNoCredential, p.endpoint.Credential.Name)
-	case cluster != nil:
-		return cluster.Server, nil
-	}
-	return p.endpoint.Kubernetes.Server, nil
-}
 
 // openKubeconfig returns nil for an endpoint that has none.
 func (g *Gate) openKubeconfig(ctx context.Context, endpoint *config.Endpoint) (*kubeconfig.Cluster, error) {
