@@ -5,6 +5,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -14,25 +15,46 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 	"github.com/wirelatch/wirelatch/internal/scratchpg"
+	"github.com/wirelatch/wirelatch/internal/testprograms"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"wirelatch": main}) }
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"wirelatch": main, "pgx": queryWithPgx})
+}
+
+// "pgx URL QUERY" prints one value. Without a URL it goes by the PG variables.
+func queryWithPgx() {
+	ctx := context.Background()
+	var value string
+	conn, err := pgx.Connect(ctx, os.Args[1])
+	if err == nil {
+		err = conn.QueryRow(ctx, os.Args[2]).Scan(&value)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(value)
+}
 
 func TestScripts(t *testing.T) {
 	psql, err := scratchpg.Program("psql")
 	if err != nil {
 		t.Fatal(err)
 	}
+	node, modules := testprograms.Path(t, "clients", "node"), testprograms.NodeModules(t)
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("PATH", env.Getenv("PATH")+":"+filepath.Dir(psql))
 			env.Setenv("HOME", filepath.Join(env.WorkDir, "home"))
+			env.Setenv("NODE", node)
+			env.Setenv("NODE_PATH", modules)
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			env.Setenv(scratchpg.BinVariable, os.Getenv(scratchpg.BinVariable))
 			return nil

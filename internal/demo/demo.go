@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/wirelatch/wirelatch/approvals"
@@ -25,8 +26,6 @@ import (
 )
 
 const heldCommand = `psql -c "UPDATE orders SET status = 'cancelled' WHERE id = 2"`
-
-var errNotHeld = errors.New("that command should have been held")
 
 type demo struct {
 	stage
@@ -96,7 +95,7 @@ func (d *demo) curl(flags, path string) string {
 
 // A run is a command of the agent's, under way.
 type run struct {
-	spoke chan struct{} // closed at its first line of output
+	spoke chan struct{} // closed once its first message has been shown
 	done  chan error
 }
 
@@ -104,20 +103,27 @@ type run struct {
 func (d *demo) start(ctx context.Context, command string) run {
 	d.out.Print("  $ " + command)
 	r := run{spoke: make(chan struct{}), done: make(chan error, 1)}
+	spoke := sync.OnceFunc(func() { close(r.spoke) })
 	cmd := d.asAgent(ctx, command)
 	output, err := cmd.StdoutPipe()
 	if cmd.Stderr = cmd.Stdout; err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {
+		d.out.Print("  " + err.Error())
+		spoke()
 		r.done <- err
 		return r
 	}
-	spoke := sync.OnceFunc(func() { close(r.spoke) })
 	go func() {
-		for lines := bufio.NewScanner(output); lines.Scan(); spoke() {
-			if lines.Text() != "" {
-				d.out.Print("  " + plaintext.Line(lines.Text()))
+		lines := bufio.NewReader(output)
+		for ended := false; !ended; {
+			line, err := lines.ReadString('\n')
+			if line = strings.TrimRight(line, " \n"); line != "" {
+				d.out.Print("  " + plaintext.Line(line))
+			}
+			if ended = err != nil; lines.Buffered() == 0 {
+				spoke()
 			}
 		}
 		r.done <- cmd.Wait()
@@ -146,19 +152,15 @@ func (d *demo) expect(want policy.Verdict, r run) error {
 	return nil
 }
 
-// awaitHold returns the hold that psql's first line, a NOTICE, has announced.
+// awaitHold returns the hold that psql's NOTICE has announced.
 func (d *demo) awaitHold(ctx context.Context, r run) (approvals.Hold, error) {
-	select {
-	case <-r.spoke:
-	case err := <-r.done:
-		return approvals.Hold{}, errors.Join(errNotHeld, err)
-	}
+	<-r.spoke
 	holds, err := d.gate.Holds.Pending(ctx)
 	if err != nil {
 		return approvals.Hold{}, err
 	}
 	if len(holds) == 0 {
-		return approvals.Hold{}, errNotHeld
+		return approvals.Hold{}, errors.New("that command should have been held")
 	}
 	return holds[0], nil
 }
