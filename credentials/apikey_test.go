@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -53,8 +54,8 @@ const (
 )
 
 func parts(namesAndValues ...string) (body string) {
-	for i := 0; i < len(namesAndValues); i += 2 {
-		body += "--b\r\nContent-Disposition: form-data; name=" + namesAndValues[i] + "\r\n\r\n" + namesAndValues[i+1] + "\r\n"
+	for pair := range slices.Chunk(namesAndValues, 2) {
+		body += "--b\r\nContent-Disposition: form-data; name=" + pair[0] + "\r\n\r\n" + pair[1] + "\r\n"
 	}
 	return body + "--b--\r\n"
 }

@@ -15,13 +15,14 @@ import (
 type Command struct {
 	Args    []string
 	Dir     string
+	Env     []string      // NAME=value, added to the gateway's
 	Refresh time.Duration // 30 s if zero
 	Egress  Egress
 }
 
 // String has only a digest of the arguments, in case one of them is a secret.
 func (c Command) String() string {
-	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %d", c.Args, c.Dir, c.Refresh))
+	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %d", c.Args, c.Env, c.Dir, c.Refresh))
 	return fmt.Sprintf("command(%q, ...) #%x", c.Args[0], digest[:6])
 }
 
@@ -29,7 +30,7 @@ func (c Command) String() string {
 func (c Command) Fetch(ctx context.Context) (string, time.Duration, error) {
 	var output cappedOutput
 	command := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
-	command.Dir, command.Env, command.Stdout = c.Dir, c.Egress.environment(), &output
+	command.Dir, command.Env, command.Stdout = c.Dir, append(c.Egress.environment(), c.Env...), &output
 	// In a session of its own it cannot wait at a terminal's prompt, and its children end with it.
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }

@@ -155,7 +155,7 @@ func (f filling) multipart(content []byte, boundary string) ([]byte, error) {
 	seen := map[string]bool{}
 	for {
 		part, err := reader.NextRawPart()
-		if err == io.EOF {
+		if err == io.EOF { //nolint:errorlint // a wrapped one means a form that is cut short
 			err = writer.Close()
 			return filled.Bytes(), err
 		}

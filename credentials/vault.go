@@ -85,7 +85,7 @@ func (v Vault) get(ctx context.Context, path string, data any) error {
 	if err != nil {
 		return fmt.Errorf("VAULT_CACERT: %w", err)
 	}
-	response, err := client.Do(request) //nolint:gosec // the operator's own server
+	response, err := client.Do(request)
 	if err != nil {
 		if network := new(net.OpError); (errors.As(err, &network) && network.Op != "remote error") || os.IsTimeout(err) {
 			return fmt.Errorf("%w: %w", ErrUnavailable, err)

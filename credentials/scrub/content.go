@@ -2,6 +2,7 @@ package scrub
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"net/http"
 	"slices"
@@ -32,7 +33,7 @@ func (s *Set) whole(response *http.Response) (io.Reader, error) {
 			stored := s.inspect(response.Request.Context(), content, codings)
 			if err := stored.advance(); err == nil {
 				return s.reader(stored, fitted), nil
-			} else if err != errCompressedSecret { //nolint:errorlint // never wrapped
+			} else if !errors.Is(err, errCompressedSecret) {
 				return nil, err
 			}
 			content = stored.undecoded() // nothing has been passed on yet
@@ -82,7 +83,7 @@ func gather(source io.Reader, length int64) (text []byte, rest io.Reader) {
 		}()
 		select {
 		case read := <-results:
-			if text = text[:len(text)+read.n]; read.err == io.EOF {
+			if text = text[:len(text)+read.n]; errors.Is(read.err, io.EOF) {
 				return text, nil
 			} else if read.err != nil {
 				return text, &pieceReader{err: read.err}

@@ -60,7 +60,7 @@ func (u upstream) request(line string, headers ...string) *http.Request {
 // open returns a body that the test closes when it ends.
 func (u upstream) open(line string, headers ...string) io.Reader {
 	u.t.Helper()
-	response, err := u.RoundTrip(u.request(line, headers...)) //nolint:bodyclose // at the test's end
+	response, err := u.RoundTrip(u.request(line, headers...))
 	if err != nil {
 		u.t.Fatal(err)
 	}
@@ -105,7 +105,7 @@ func expectNext(t *testing.T, stream io.Reader, want string) {
 }
 
 func flush(w http.ResponseWriter, text string) {
-	_, _ = io.WriteString(w, text)
+	_, _ = io.WriteString(w, text) //nolint:gosec // echoing is the point
 	w.(http.Flusher).Flush()
 }
 
@@ -221,9 +221,10 @@ func TestStreamsAreNotDelayed(t *testing.T) {
 			stream := serve(t, func(w http.ResponseWriter, r *http.Request) {
 				w.Header().Set("Content-Type", "text/event-stream")
 				packer := gzip.NewWriter(w)
-				if kind == "gzip" {
+				switch kind {
+				case "gzip":
 					w.Header().Set("Content-Encoding", "gzip")
-				} else if kind == "declared length" {
+				case "declared length":
 					w.Header().Set("Content-Length", strconv.Itoa(len(strings.Join(sent, ""))))
 				}
 				for _, piece := range sent {

@@ -78,7 +78,7 @@ func TestWebSocketMessages(t *testing.T) {
 	compressed := frame(ws.OpText, true, "anything")
 	compressed.Header.Rsv = ws.Rsv(true, false, false)
 	_ = ws.WriteFrame(conn, compressed)
-	if _, err := ws.ReadFrame(conn); !errors.Is(err, ErrWithheld) {
+	if _, err := ws.ReadHeader(conn); !errors.Is(err, ErrWithheld) {
 		t.Errorf("a compressed frame: %v", err)
 	}
 }
@@ -88,6 +88,15 @@ func TestOtherUpgradesNeverStall(t *testing.T) {
 	for _, step := range [][2]string{{"key " + secret, "key " + cut}, {secret[:5], secret[:5]}, {secret[5:], cut[5:]}} {
 		_, _ = io.WriteString(conn, step[0])
 		expectNext(t, conn, step[1])
+	}
+}
+
+func TestAFileServedAsFramesIsStillSearched(t *testing.T) {
+	file := envelope(0, secret)
+	file = file[:4] + "\x09" + file[5:] // the message ends inside the secret
+	got := serve(t, stored([]byte(file), "Content-Type", "application/grpc")).fetch("GET /")
+	if got.text != file[:5]+cut[:9] {
+		t.Errorf("got %q", got.text)
 	}
 }
 

@@ -41,6 +41,10 @@ func framingOf(header http.Header) (framing, bool) {
 // messages scrubs each message at its own length, which keeps protobuf valid.
 // A compressed one is passed on uncompressed, as any gRPC message may be.
 func (s *Set) messages(response *http.Response, content io.Reader, framing framing) io.Reader {
+	if response.ContentLength >= 0 {
+		// It is no stream, and may be a file that the agent had served under this type.
+		content = s.reader(content, fitted)
+	}
 	inflate := codings[cmp.Or(response.Header.Get("Grpc-Encoding"), response.Header.Get("Connect-Content-Encoding"))]
 	if inflate != nil {
 		setLength(response, -1)

@@ -1,6 +1,7 @@
 package scrub
 
 import (
+	"errors"
 	"io"
 	"slices"
 )
@@ -64,7 +65,7 @@ func (m *message) read(source io.Reader, n int, last bool) (clean []byte, err er
 }
 
 func unexpected(err error) error {
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
 	}
 	return err

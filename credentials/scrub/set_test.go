@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	secret      = "sk-9fQ2/xL+7mZ=w4Tb8RkYv1Ne5HcJ0aUd3Gs6Pq"
+	secret      = "sk-9fQ2/xL+7mZ=w4Tb8RkYv1Ne5HcJ0aUd3Gs6Pq" //nolint:gosec // made up
 	placeholder = "wirelatch-placeholder-api"
 	cut         = placeholder + "****************" // as long as the secret
 )

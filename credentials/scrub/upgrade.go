@@ -3,6 +3,7 @@ package scrub
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -52,7 +53,7 @@ func (s *Set) webSocket(upstream io.Reader) io.Reader {
 			if frame, err = ws.ReadHeader(source); err != nil {
 				return nil, err
 			}
-			if err := ws.CheckHeader(frame, ws.StateClientSide); err != nil && err != ws.ErrProtocolContinuationUnexpected { //nolint:errorlint // never wrapped
+			if err := ws.CheckHeader(frame, ws.StateClientSide); err != nil && !errors.Is(err, ws.ErrProtocolContinuationUnexpected) {
 				return nil, fmt.Errorf("%w: %w", ErrWithheld, err)
 			}
 		}
