@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"strings"
@@ -220,6 +221,25 @@ func TestReloadKeepsWhatItCannotChange(t *testing.T) {
 		r.reload(rigReads + "gateway { plaintext = true }")
 		if r.Config().Gateway.Plaintext || len(r.Config().Rules) != 1 {
 			t.Error("the rules should change now, and the gateway block at the next start")
+		}
+	})
+}
+
+// downSource stands for a secret store that cannot be reached.
+type downSource struct{}
+
+func (downSource) String() string { return "down" }
+
+func (downSource) Fetch(context.Context) (string, time.Duration, error) {
+	return "", 0, credentials.ErrUnavailable
+}
+
+func TestASourceThatIsDownDoesNotHoldBackAReload(t *testing.T) {
+	withRig(t, rigPolicy, func(t *testing.T, r *rig) {
+		next := r.parse(rigReads)
+		next.Credentials["db"].Sources = []credentials.Source{downSource{}}
+		if err := r.Reload(t.Context(), next); err != nil || r.Config() != next {
+			t.Errorf("not in force: %v", err)
 		}
 	})
 }

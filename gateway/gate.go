@@ -53,7 +53,8 @@ func New(ctx context.Context, cfg *config.Config, parts Parts) (*Gate, error) {
 func (g *Gate) Config() *config.Config { return g.config.Load() }
 
 // Reload puts cfg in force, for open connections too. If a secret or CA file
-// that it names cannot be read, the old configuration stays.
+// that it names cannot be read, the old configuration stays, unless the secret's
+// source is only down.
 func (g *Gate) Reload(ctx context.Context, cfg *config.Config) error {
 	if err := g.checkSources(ctx, cfg); err != nil {
 		return err
@@ -77,7 +78,10 @@ func (g *Gate) checkSources(ctx context.Context, cfg *config.Config) error {
 	for _, name := range slices.Sorted(maps.Keys(cfg.Credentials)) {
 		credential := cfg.Credentials[name]
 		for _, source := range credential.Sources {
-			if _, err := g.keeper.Read(ctx, source); err != nil {
+			switch _, err := g.keeper.Read(ctx, source); {
+			case errors.Is(err, credentials.ErrUnavailable):
+				g.Log.Warn("a secret cannot be read yet, and whatever needs it is denied until it can", "credential", name, "error", g.Redact(err.Error()))
+			case err != nil:
 				problems = append(problems, fmt.Errorf("%s: credential %q: %w", config.Position(credential.At), name, err))
 			}
 		}

@@ -82,17 +82,6 @@ func (b *block) unavailable(names ...string) {
 	}
 }
 
-// nested returns the blocks of one type inside b. Call rejectUnread on each.
-func (b *block) nested(typ string) (blocks []*block) {
-	b.read = append(b.read, typ+" {}")
-	for _, inner := range b.Body.Blocks {
-		if inner.Type == typ {
-			blocks = append(blocks, &block{Block: inner, loader: b.loader, file: b.file})
-		}
-	}
-	return blocks
-}
-
 func (b *block) skipRest() { b.Body = &hclsyntax.Body{} }
 
 func (b *block) rejectUnread() {
@@ -102,9 +91,7 @@ func (b *block) rejectUnread() {
 		}
 	}
 	for _, inner := range b.Body.Blocks {
-		if !slices.Contains(b.read, inner.Type+" {}") {
-			b.fail(inner.TypeRange, "%s cannot contain a %s block", b, inner.Type)
-		}
+		b.fail(inner.TypeRange, "%s cannot contain a %s block; check for a missing = or }", b, inner.Type)
 	}
 }
 
@@ -117,9 +104,6 @@ func (b *block) definition() string {
 	lines := []string{filepath.Dir(b.file.Path), b.Type, strings.Join(b.Labels, " ")}
 	for _, name := range slices.Sorted(maps.Keys(b.Body.Attributes)) {
 		lines = append(lines, name+"="+b.sourceText(b.Body.Attributes[name].Expr))
-	}
-	for _, inner := range b.Body.Blocks {
-		lines = append(lines, (&block{Block: inner, file: b.file}).definition())
 	}
 	return strings.Join(lines, "\n")
 }

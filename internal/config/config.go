@@ -56,12 +56,13 @@ func (c *Config) EndpointsFor(agent string) []*Endpoint {
 // Problems are everything that is wrong with a configuration.
 type Problems hcl.Diagnostics
 
-// Error gives a line for each problem. It quotes no source text, which might
+// Error gives a line for each problem, up to a limit. It quotes no source text, which might
 // hold a secret that was pasted in by mistake.
 func (p Problems) Error() string {
 	sorted := slices.SortedStableFunc(slices.Values(p), func(a, b *hcl.Diagnostic) int {
 		return cmp.Or(cmp.Compare(a.Subject.Filename, b.Subject.Filename), a.Subject.Start.Line-b.Subject.Start.Line, cmp.Compare(a.Summary, b.Summary))
 	})
+	sorted = sorted[:min(len(sorted), maxProblems)]
 	lines := make([]string, len(sorted))
 	for i, problem := range sorted {
 		lines[i] = Position(*problem.Subject) + ": " + problem.Summary
@@ -69,6 +70,9 @@ func (p Problems) Error() string {
 			lines[i] += ": " + strings.Join(strings.Fields(problem.Detail), " ")
 		}
 		lines[i] = plaintext.Line(lines[i])
+	}
+	if len(p) > maxProblems {
+		lines = append(lines, "there are more; correct these first")
 	}
 	return strings.Join(slices.Compact(lines), "\n")
 }

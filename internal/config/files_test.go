@@ -55,7 +55,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"tabs":             strings.ReplaceAll(clean, "  ", "\t"),
 		"no last newline":  strings.TrimSpace(clean),
 		"blank lines":      "\n\n" + clean + "\n \n",
-		"trailing spaces":  strings.NewReplacer("]\n", "]  \n", "{\n", "{\t\n").Replace(clean),
+		"trailing spaces":  strings.ReplaceAll(clean, "\n", " \t\n"),
 		"upper-case verbs": strings.NewReplacer(`"update"`, `"UPDATE"`, "@read", "@Read").Replace(clean),
 		"decomposed é":     strings.ReplaceAll(clean, "é", "e\u0301"),
 	} {

@@ -90,7 +90,7 @@ func Parse(files []File) (*Config, error) {
 }
 
 func (l *loader) parseFile(file File) []*block {
-	file.Text = strings.ReplaceAll(strings.TrimPrefix(file.Text, "\ufeff"), "\r\n", "\n")
+	file.Text = tidy(file.Text)
 	if problem := checkText(file); problem != nil {
 		l.problems = append(l.problems, problem)
 		return nil

@@ -102,8 +102,8 @@ func TestProblemsShowThePlaceAndTheFix(t *testing.T) {
 		// Text that an editor shows differently from how HCL reads it.
 		{"\n# note\rdeny \"r\" {}", 2, "save the file with LF or CRLF"},
 		{"# note\u2028deny \"r\" {}", 1, "save the file with LF or CRLF"},
-		{"\n\n# caf\xe9", 3, "save it as UTF-8"},
-		{"\xff\xfe#\x00", 1, "save it as UTF-8"},
+		{"\n\n# caf\xe9", 3, "save the file as UTF-8"},
+		{"\xff\xfe#\x00", 1, "save the file as UTF-8"},
 		{"agent\u00a0\"a\" {}", 1, "invisible character U+00A0"},
 		{"agent “a” {}", 1, "straight"},
 		{shopRule("deny", "targets = [\"public.a\u200b\"]"), 3, "cannot be seen"},
@@ -121,6 +121,13 @@ func TestEveryProblemIsListedOnceAndInOrder(t *testing.T) {
 	problems, _ := errors.AsType[config.Problems](err)
 	if places := regexp.MustCompile(`(?m)^b.hcl:\d+`).FindAllString(fmt.Sprint(err), -1); len(problems) != 3 || !slices.Equal(places, []string{"b.hcl:3", "b.hcl:7", "b.hcl:9"}) {
 		t.Errorf("got %d problems:\n%v", len(problems), err)
+	}
+}
+
+func TestAFloodOfProblemsIsCutShort(t *testing.T) {
+	_, err := parseWithShop(strings.Repeat("unknown {}\n", 500))
+	if lines := strings.Split(fmt.Sprint(err), "\n"); len(lines) != 101 || !strings.Contains(lines[100], "there are more") {
+		t.Errorf("got %d lines", len(lines))
 	}
 }
 
@@ -158,7 +165,7 @@ func TestDeepExpressionsAreRefused(t *testing.T) {
 			t.Errorf("%q: %.200v", step, err)
 		}
 	}
-	for _, text := range []string{strings.Repeat("a {\n", 2000), shopRule("deny", `reason = "`+strings.Repeat("%{if true}", 2000))} {
+	for _, text := range []string{strings.Repeat("a {\n", 2000), shopRule("deny", `reason = "`+strings.Repeat("$${", 2000)), shopRule("deny", `reason = "`+strings.Repeat("%{if true}", 2000))} {
 		if _, err := parseWithShop(text); err == nil || !strings.Contains(err.Error(), "more than 1000 operators") {
 			t.Errorf("%.60q: %.200v", text, err)
 		}

@@ -20,6 +20,16 @@ const (
 	maxNumberBytes = 100
 )
 
+// tidy removes what editors add unseen. Only a heredoc could tell the difference,
+// and a space after its marker would make it no heredoc at all.
+func tidy(text string) string {
+	lines := strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n")
+	for i, line := range lines {
+		lines[i] = strings.TrimRight(line, " \t\r")
+	}
+	return strings.Join(lines, "\n")
+}
+
 // checkText refuses what HCL would misread, crash on, or fail to explain.
 func checkText(file File) *hcl.Diagnostic {
 	at := hcl.Range{Filename: file.Path, Start: hcl.InitialPos}
@@ -28,7 +38,7 @@ func checkText(file File) *hcl.Diagnostic {
 		case r == '\n':
 			at.Start.Line++
 		case r == 0 || (r == utf8.RuneError && !strings.HasPrefix(file.Text[i:], "\ufffd")):
-			return policy.ErrorAt(at, "this file is not UTF-8 text; save it as UTF-8")
+			return policy.ErrorAt(at, "this line has a NUL or a byte that is not UTF-8; save the file as UTF-8 text")
 		case r == '\r' || r == '\u0085' || r == '\u2028' || r == '\u2029':
 			// An editor shows a new line where HCL sees a comment go on.
 			return policy.ErrorAt(at, "this line ends in %q; save the file with LF or CRLF line endings", r)
@@ -49,7 +59,8 @@ var closers = map[hclsyntax.TokenType]hclsyntax.TokenType{
 }
 
 // checkTokens takes the depth at a token to be the brackets that are open, plus
-// the operators so far in each expression that is.
+// the operators so far in each expression that is. The pieces of a string count
+// too, since the parser takes quadratic time to join them.
 func checkTokens(tokens hclsyntax.Tokens) *hcl.Diagnostic {
 	type bracket struct {
 		closer hclsyntax.TokenType
@@ -71,8 +82,7 @@ func checkTokens(tokens hclsyntax.Tokens) *hcl.Diagnostic {
 			if r, _ := utf8.DecodeRune(token.Bytes); !unicode.IsPrint(r) {
 				return policy.ErrorAt(token.Range, "column %d has the invisible character %U; replace it with a plain space", token.Range.Start.Column, r)
 			}
-		case hclsyntax.TokenIdent, hclsyntax.TokenNewline, hclsyntax.TokenComment, hclsyntax.TokenQuotedLit, hclsyntax.TokenStringLit,
-			hclsyntax.TokenOBrace, hclsyntax.TokenOQuote:
+		case hclsyntax.TokenIdent, hclsyntax.TokenNewline, hclsyntax.TokenComment, hclsyntax.TokenOBrace, hclsyntax.TokenOQuote:
 		default:
 			depth++
 		}
@@ -81,7 +91,7 @@ func checkTokens(tokens hclsyntax.Tokens) *hcl.Diagnostic {
 			open = append(open, bracket{closer, depth})
 		}
 		if depth > maxDepth {
-			return policy.ErrorAt(token.Range, "this expression has more than %d operators and open brackets; split the rule, or use contains([...], value)", maxDepth)
+			return policy.ErrorAt(token.Range, "this expression has more than %d operators, open brackets and lines of text; split the rule, or use contains([...], value)", maxDepth)
 		}
 	}
 	return nil
