@@ -21,8 +21,9 @@ var fingerprinted = [][2]string{
 
 // fingerprintQuery sums a hash of the transaction that wrote each row, which
 // VACUUM and ANALYZE leave alone. While the snapshot is the one in $1, nothing
-// at all has been committed and the sums are skipped. Every name is qualified,
-// so that the search path does not matter.
+// at all has been committed and the sums are skipped; but a standby's snapshot
+// does not list what is in progress. Every name is qualified, so that the search
+// path does not matter.
 func fingerprintQuery() string {
 	const (
 		hash    = `pg_catalog.sum(pg_catalog.hashtext(xmin::pg_catalog.text))`
@@ -44,7 +45,7 @@ func fingerprintQuery() string {
 		}
 		sums = append(sums, sum+`)`)
 	}
-	return `select snapshot, case when snapshot` + equals + `$1::pg_catalog.text then null
+	return `select snapshot, case when snapshot` + equals + `$1::pg_catalog.text and not pg_catalog.pg_is_in_recovery() then null
 		else pg_catalog.concat(` + strings.Join(sums, `, '/', `) + `) end
 		from (select pg_catalog.pg_current_snapshot()::pg_catalog.text) as now (snapshot)`
 }

@@ -18,7 +18,7 @@ import (
 )
 
 const begin = `begin isolation level repeatable read read only;
-set local search_path = pg_catalog, pg_temp; set local jit = off;`
+set local search_path = pg_catalog, pg_temp; set local client_encoding = 'UTF8'; set local jit = off;`
 
 // Load reads one consistent snapshot of the catalog, in one round trip. The
 // connection must be outside a transaction, and is left so.

@@ -166,6 +166,10 @@ var sources = []source{
 		},
 	},
 	{
+		`select 1 where current_setting('server_encoding') <> 'UTF8'`,
+		func(row) []catalog.Entry { return entries(catalog.Transcoded{}) },
+	},
+	{
 		`select 1 from pg_subscription limit 1`,
 		func(row) []catalog.Entry { return entries(catalog.Subscribed{}) },
 	},

@@ -13,6 +13,9 @@ func (r *resolver) alterTable(n *syntax.Node) {
 	tables, only := r.relations(n.Get("relation")), !n.Get("relation").Flag("inh")
 	r.alter(tables, only)
 	for command := range n.Get("cmds").Each {
+		if !r.spend(1) {
+			return
+		}
 		definition := command.Get("def")
 		switch command.Str("subtype") {
 		case "AT_AddColumn":

@@ -148,8 +148,9 @@ var systemColumns = []string{"ctid", "xmin", "xmax", "cmin", "cmax", "tableoid"}
 // isColumn reports whether everything that the qualifier may mean has the column.
 func (r *resolver) isColumn(qualifier, name string) bool {
 	sources := r.query.sources[qualifier]
+	r.spend(len(sources))
 	for _, s := range sources {
-		if !r.spend(1 + len(s.outputs)) {
+		if !r.spend(len(s.outputs)) {
 			return false
 		}
 		if slices.Contains(s.outputs, name) {
@@ -159,7 +160,7 @@ func (r *resolver) isColumn(qualifier, name string) bool {
 			return false
 		}
 		for _, id := range s.relations {
-			isTable := r.view.Relation(id).Kind == catalog.PlainTable
+			isTable := r.view.Relation(id).Kind != catalog.PlainView
 			if r.columnType(id, name) == 0 && (!isTable || !slices.Contains(systemColumns, name)) {
 				return false
 			}

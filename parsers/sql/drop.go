@@ -90,6 +90,9 @@ func (r *resolver) dropDependents(id catalog.ID, column string) {
 		case d.Part && r.view.Relation(d.Object).Kind != catalog.PlainView || d.Part && d.Loses == "":
 			r.emitObject(verbAlter, d.Object, false)
 			if d.Loses != "" {
+				for _, name := range r.view.Names(d.Object) {
+					r.add(effectKey{verb: verbDrop, name: name, column: d.Loses}, dotted, false)
+				}
 				r.dropDependents(d.Object, d.Loses)
 				r.reshaped = append(r.reshaped, catalog.Reshaped{ID: d.Object})
 			}
@@ -101,6 +104,9 @@ func (r *resolver) dropDependents(id catalog.ID, column string) {
 
 func (r *resolver) dropColumn(tables []ref, command *syntax.Node) {
 	for _, table := range tables {
+		if table.name != anything { // not a child, whose change is implied
+			r.add(effectKey{verb: verbDrop, name: table.name, column: command.Str("name")}, dotted, false)
+		}
 		if cascades(command) {
 			r.dropDependents(table.id, command.Str("name"))
 		}

@@ -207,6 +207,8 @@ func stringConstant(n *syntax.Node, typeName string) (string, *syntax.Node) {
 
 // notify adds the effect on a channel; if that is empty, on any.
 func (r *resolver) notify(channel string) {
+	defer func(outer facts) { r.facts = outer }(r.facts)
+	r.facts.hasWhere = true // like an insert, it has no rows to choose among
 	r.remember(catalog.Use{Verb: verbNotify, Target: policy.Word.Target(channel)})
 	r.emitWord(verbNotify, channel)
 }

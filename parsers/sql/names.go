@@ -2,6 +2,9 @@ package sql
 
 import (
 	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/wirelatch/wirelatch/parsers/sql/catalog"
 	"github.com/wirelatch/wirelatch/parsers/sql/syntax"
@@ -179,7 +182,20 @@ func (r *resolver) resolve(class catalog.Class, name catalog.Name) []ref {
 }
 
 func (r *resolver) relations(rangeVar *syntax.Node) []ref {
-	return r.resolve(catalog.Relations, relationName(rangeVar))
+	name := relationName(rangeVar)
+	refs := r.resolve(catalog.Relations, name)
+	if r.view.Transcoded() && (dependsOnEncoding(name.Schema) || dependsOnEncoding(name.Name)) {
+		refs = append(refs, ref{name: anything})
+	}
+	return refs
+}
+
+// dependsOnEncoding reports whether a server that does not use UTF-8 may fold a
+// name to lower case, or cut it short, differently from the parser.
+func dependsOnEncoding(name string) bool {
+	return strings.ContainsFunc(name, func(c rune) bool {
+		return c >= utf8.RuneSelf && (unicode.IsUpper(c) || len(name) > maxNameBytes-utf8.UTFMax)
+	})
 }
 
 // homes returns the names that a new object may get. A schema is empty if it may be any.
@@ -212,8 +228,7 @@ func (r *resolver) homes(name catalog.Name) (names []catalog.Name, sure bool) {
 
 // othersTemp reports whether a schema holds another session's temporary objects.
 func (r *resolver) othersTemp(schema string) bool {
-	const prefix = tempSchema + "_"
-	return len(schema) > len(prefix) && schema[:len(prefix)] == prefix && schema != r.scope.settings.TempSchema
+	return strings.HasPrefix(schema, tempSchema+"_") && schema != r.scope.settings.TempSchema
 }
 
 // systemFirst reports whether built-in routines hide others with the same arguments.

@@ -36,6 +36,11 @@ type source struct {
 	scalar    bool     // it may be a function that returns a bare value
 }
 
+func (s source) repeats(other source) bool {
+	return slices.Equal(s.relations, other.relations) && slices.Equal(s.outputs, other.outputs) &&
+		s.renamed == other.renamed && s.scalar == other.scalar
+}
+
 // written are the columns of a relation that get values; all if nil.
 type written struct {
 	relation catalog.ID
@@ -80,7 +85,9 @@ func (q *query) addSource(name string, alias *syntax.Node, s source) {
 	}
 	q.derived = q.derived || s.renamed || len(s.relations) == 0
 	q.unnamed = q.unnamed || name == ""
-	q.sources[name] = append(q.sources[name], s)
+	if same := q.sources[name]; len(same) == 0 || !s.repeats(same[len(same)-1]) {
+		q.sources[name] = append(same, s)
+	}
 }
 
 func (q *query) addRelations(name string, alias *syntax.Node, refs []ref) {

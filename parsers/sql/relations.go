@@ -96,6 +96,9 @@ func (r *resolver) access(id catalog.ID, a access) {
 	}
 	for _, owner := range owners {
 		r.followKeys(owner, a)
+		if a.verb == verbUpdate && relation.Kind == catalog.PartitionedTable {
+			r.followMove(owner, a)
+		}
 	}
 	a.stored = a.stored || relation.Kind == catalog.MaterializedView
 	for _, definition := range r.view.Definitions(id) {
@@ -184,89 +187,6 @@ func (r *resolver) drawSequences(definition *catalog.Definition, verb policy.Ver
 		}
 		if r.view.Relation(sequence).Kind == catalog.Sequence {
 			r.emitObject(verb, sequence, true)
-		}
-	}
-}
-
-// followKeys adds what the server does to keep foreign keys true.
-func (r *resolver) followKeys(table catalog.ID, a access) {
-	reach := func(other catalog.ID, next access) {
-		next.only = r.view.Relation(other).Kind != catalog.PartitionedTable && next.verb != verbTruncate
-		next.indirect = true
-		// A check shows the agent nothing, even in a definition of its own.
-		defer func(before mode) { r.mode = before }(r.mode)
-		r.defining = false
-		r.access(other, next)
-	}
-	check := access{verb: verbSelect, implied: true}
-	_, exact := r.view.Columns(table)
-	sets := func(columns []string) bool {
-		return a.verb == verbUpdate && (!exact || a.columns == nil || columns == nil ||
-			slices.ContainsFunc(columns, func(column string) bool { return slices.Contains(a.columns, column) }))
-	}
-	if a.verb == verbSelect || a.verb == verbLock {
-		return
-	}
-	for _, key := range r.view.KeysOf(table) {
-		if a.verb == verbInsert || sets(key.Columns) {
-			reach(key.References, check)
-		}
-	}
-	for _, key := range r.view.KeysTo(table) {
-		action := key.OnDelete
-		switch {
-		case a.verb == verbTruncate && a.cascade:
-			reach(key.Table, access{verb: verbTruncate, cascade: true, defaults: a.defaults})
-			continue
-		case sets(key.Keys):
-			action = key.OnUpdate
-		case a.verb != verbDelete:
-			continue
-		}
-		switch {
-		case action == 'a' || action == 'r': // no action, restrict
-			reach(key.Table, check)
-		case action == 'c' && a.verb == verbDelete:
-			reach(key.Table, access{verb: verbDelete})
-		default:
-			reach(key.Table, access{verb: verbUpdate, columns: key.Columns, defaults: action == 'd'})
-		}
-	}
-}
-
-// guardedCatalogs show data or secrets: in the given column, or if "" in any.
-var guardedCatalogs = map[string]string{
-	"pg_authid": "", "pg_shadow": "", "pg_largeobject": "",
-	"pg_statistic": "", "pg_statistic_ext_data": "", "pg_stats": "", "pg_stats_ext": "", "pg_stats_ext_exprs": "",
-	"pg_hba_file_rules": "", "pg_ident_file_mappings": "", "pg_file_settings": "",
-	"pg_user_mapping": "", "user_mapping_options": "", "_pg_user_mappings": "", "pg_user_mappings": "umoptions",
-	"pg_stat_activity": "query", "pg_subscription": "subconninfo", "pg_stat_wal_receiver": "conninfo",
-}
-
-func (r *resolver) accessSystem(id catalog.ID, a access) {
-	for _, name := range r.view.Names(id) {
-		column, guarded := guardedCatalogs[name.Name]
-		switch {
-		case a.verb != verbSelect && name.Name == "pg_settings":
-			r.refuse(errUnknownSetting())
-		case a.verb == verbLock:
-			r.emitGuarded(a.verb, name)
-		case a.verb != verbSelect:
-			r.emitGuarded(a.verb, name)
-			r.emitWord(verbAdmin, "write_catalog")
-			r.learn()
-		case !guarded, name.Name == "pg_subscription" && !r.view.Subscribed():
-			r.emit(verbSelect, name, true)
-		case column == "" || a.indirect:
-			r.emitGuarded(verbSelect, name)
-		default:
-			r.last(func() {
-				if r.query.mayRead(id, column) {
-					r.emitGuarded(verbSelect, name)
-				} else {
-					r.emit(verbSelect, name, true)
-				}
-			})
 		}
 	}
 }

@@ -64,18 +64,13 @@ type edit struct {
 	text        string
 }
 
-type effectKey struct {
-	verb    policy.Verb
-	name    catalog.Name
-	guarded bool
-	facts   facts
-}
-
 func newResolver(c Context) *resolver {
-	return &resolver{
-		context: c, scope: c.Scope, inBlock: c.InBlock, view: catalog.View{Catalog: c.Catalog, Overlay: c.Scope.overlay},
+	r := &resolver{
+		context: c, scope: c.Scope, inBlock: c.InBlock,
 		effects: map[effectKey]int{}, expanded: map[expansion]bool{}, candidates: map[callKey]*candidates{},
 	}
+	r.view = catalog.View{Catalog: c.Catalog, Overlay: c.Scope.overlay, Copied: &r.steps}
+	return r
 }
 
 func (r *resolver) run(script *Script, prepared *Prepared) *Plan {
@@ -83,6 +78,9 @@ func (r *resolver) run(script *Script, prepared *Prepared) *Plan {
 	for i, s := range script.statements {
 		if r.plan.Unpins {
 			r.refuse(forbidden("RESET ALL and DISCARD ALL must come last in a message on this endpoint", "Send what follows separately."))
+		}
+		if !r.spend(1) {
+			break
 		}
 		r.step = Step{}
 		r.analyze(s.tree, func() { r.statement(s) })
@@ -96,13 +94,15 @@ func (r *resolver) run(script *Script, prepared *Prepared) *Plan {
 	r.plan.Rewrite = applyEdits(script.text, r.edits)
 	plan := r.finish()
 	if len(script.statements) == 1 && returnsRows(script.statements[0].tree) {
-		plan.Bound = plan.After
+		if plan.Bound = plan.After; plan.ChangesCatalog {
+			plan.Bound = plan.After.AfterError()
+		}
 	}
 	return plan
 }
 
 // returnsRows reports whether FETCH can run a portal for the statement. Such
-// statements only ever widen the scope, so that it is safe to assume they ran.
+// statements only ever widen the search path, so it is safe to assume they ran.
 func returnsRows(n *syntax.Node) bool {
 	kind := n.Kind()
 	return isQuery(kind) && intoClause(n) == nil || kind == "ExecuteStmt" || kind == "ExplainStmt"
@@ -181,108 +181,6 @@ func (r *resolver) learn(entries ...catalog.Entry) {
 	if len(r.expanded) > 0 {
 		r.expanded = map[expansion]bool{}
 	}
-}
-
-// anything is the name of every object in every schema.
-var anything = catalog.Name{}
-
-// emit adds an effect on a name, in which an empty part stands for any.
-func (r *resolver) emit(verb policy.Verb, name catalog.Name, implied bool) {
-	if name.Schema != "" && name.Schema == r.scope.settings.TempSchema {
-		name.Schema = tempSchema
-	}
-	r.add(effectKey{verb: verb, name: name}, dotted, implied)
-}
-
-// emitGuarded adds an effect that only a rule naming the schema covers.
-func (r *resolver) emitGuarded(verb policy.Verb, name catalog.Name) {
-	r.add(effectKey{verb: verb, name: name, guarded: true}, dotted, false)
-}
-
-// emitWord adds an effect on a channel, setting or kind; if empty, on any.
-func (r *resolver) emitWord(verb policy.Verb, word string) {
-	r.add(effectKey{verb: verb, name: catalog.Name{Name: word}}, policy.Word, false)
-}
-
-// emitObject adds an effect on each name that the object has had.
-func (r *resolver) emitObject(verb policy.Verb, id catalog.ID, implied bool) {
-	names := r.view.Names(id)
-	if len(names) == 0 {
-		r.emit(verb, anything, implied)
-	}
-	for _, name := range names {
-		r.emit(verb, name, implied)
-	}
-}
-
-func (r *resolver) add(key effectKey, targets *policy.Syntax, implied bool) {
-	key.facts = r.facts
-	if !r.spend(1) {
-		return
-	}
-	if i, ok := r.effects[key]; ok {
-		r.plan.Effects[i].Implied = r.plan.Effects[i].Implied && implied
-		return
-	}
-	target := policy.Target{Syntax: targets, Segments: []policy.Segment{
-		{Name: key.name.Schema, Any: key.name.Schema == "", Guarded: key.guarded},
-		{Name: key.name.Name, Any: key.name.Name == ""},
-	}, Open: true}
-	if targets == policy.Word {
-		target.Segments, target.Open = target.Segments[1:], false
-	}
-	r.effects[key] = len(r.plan.Effects)
-	r.plan.Effects = append(r.plan.Effects, policy.Effect{Verb: key.verb, Target: target, Implied: implied, Facts: key.facts})
-}
-
-// emitTarget adds an effect on a target of either syntax.
-func (r *resolver) emitTarget(verb policy.Verb, target policy.Target) {
-	first, last := target.Segments[0], target.Segments[len(target.Segments)-1]
-	if target.Syntax == policy.Word {
-		r.emitWord(verb, last.Name)
-		return
-	}
-	r.add(effectKey{verb: verb, name: catalog.Name{Schema: first.Name, Name: last.Name}, guarded: first.Guarded}, dotted, false)
-}
-
-// kindOf is a statement's name in sql.kind and admin targets: CreateRoleStmt is create_role.
-func kindOf(n *syntax.Node) string {
-	if kind, ok := kindNames[n.Kind()]; ok {
-		return kind
-	}
-	switch n.Kind() {
-	case "VacuumStmt":
-		if !n.Flag("is_vacuumcmd") {
-			return "analyze"
-		}
-	case "DefineStmt":
-		return "create_" + objectKind(n.Str("kind"))
-	}
-	var kind []byte
-	for i, c := range []byte(strings.TrimSuffix(n.Kind(), "Stmt")) {
-		if i > 0 && c < 'a' {
-			kind = append(kind, '_')
-		}
-		kind = append(kind, c|0x20)
-	}
-	return string(kind)
-}
-
-func objectKind(objectType string) string {
-	return strings.ToLower(strings.TrimPrefix(objectType, "OBJECT_"))
-}
-
-// kindNames has the commonest kinds, and those that the parser names oddly.
-var kindNames = map[string]string{
-	"SelectStmt": "select", "InsertStmt": "insert", "UpdateStmt": "update", "DeleteStmt": "delete",
-	"CreateStmt": "create_table", "ViewStmt": "create_view", "IndexStmt": "create_index", "RuleStmt": "create_rule",
-	"CreateSeqStmt": "create_sequence", "AlterSeqStmt": "alter_sequence", "CreateTrigStmt": "create_trigger",
-	"CompositeTypeStmt": "create_type", "CreateEnumStmt": "create_type", "CreateRangeStmt": "create_type",
-	"AlterEnumStmt": "alter_type", "AlterObjectSchemaStmt": "rename", "RefreshMatViewStmt": "refresh",
-	"VariableSetStmt": "set", "CheckPointStmt": "checkpoint", "CreatedbStmt": "create_database", "DropdbStmt": "drop_database",
-	"CreateEventTrigStmt": "create_event_trigger", "AlterEventTrigStmt": "alter_event_trigger", "CreatePLangStmt": "create_language",
-	"CreateTableSpaceStmt": "create_tablespace", "DropTableSpaceStmt": "drop_tablespace", "SecLabelStmt": "security_label",
-	"AlterTSDictionaryStmt": "alter_tsdictionary", "AlterTSConfigurationStmt": "alter_tsconfiguration",
 }
 
 func atoi(text string) int {

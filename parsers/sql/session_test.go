@@ -164,3 +164,18 @@ func TestLongScriptsAreJudged(t *testing.T) {
 		}
 	}
 }
+
+func TestNamesThatDependOnTheServersEncoding(t *testing.T) {
+	db := pgtest.New(t)
+	latin := pgtest.Database{Server: db.Server, Name: db.Name + "_latin"}
+	if err := db.Exec(t.Context(), db.SuperuserURL(), "create database "+latin.Name+" owner app encoding 'LATIN1' template template0"); err != nil {
+		t.Fatal(err)
+	}
+	latin.Run(t, `create table keys (); create view U&"cl\00e9s" as table keys`)
+	c := load(t, latin)
+	for text, want := range map[string]string{"table clés": `(select keys), select "clés"`, "table CLÉS": `select "clÉs", select *.*`} {
+		if got := describe(parse(t, text).Resolve(c)); got != want {
+			t.Errorf("%s: %s, want %s", text, got, want)
+		}
+	}
+}

@@ -23,10 +23,6 @@ func (r *resolver) setStmt(s statement) {
 		if args.Len() == 1 && constant.Kind() == "A_Const" {
 			value = constant.Text()
 		}
-		if name == "role" && value == "none" {
-			r.reset(name, s)
-			return
-		}
 		r.set(name, value, constant)
 		if name == "search_path" {
 			r.setPath(args.Texts(), n.Flag("is_local"))

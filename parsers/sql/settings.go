@@ -20,7 +20,7 @@ var freeSettings = strings.Fields(`
 	client_min_messages escape_string_warning check_function_bodies row_security restrict_nonsystem_relation_kind
 	synchronize_seqscans geqo jit seed default_tablespace default_table_access_method default_with_oids
 	transaction_isolation default_transaction_isolation transaction_deferrable default_transaction_deferrable
-	transaction_timeout idle_session_timeout`)
+	transaction_timeout ssl_renegotiation_limit`)
 
 // pinnedSettings change how SQL text is read, and so keep the value that the parser assumes.
 var pinnedSettings = map[string]string{
@@ -42,11 +42,11 @@ func judgeSetting(name, value string, s Settings) ruling {
 		return clamp(name, value, limit)
 	}
 	pinned, isPinned := pinnedSettings[name]
-	switch {
-	case name == "client_encoding":
+	switch name {
+	case "client_encoding":
 		pinned, isPinned = s.encoding(), true
 		value = encodingName(value)
-	case name == "transaction_read_only" || name == "default_transaction_read_only":
+	case "transaction_read_only", "default_transaction_read_only":
 		if on := onOrOff(value) == "on"; on || !s.ReadOnly {
 			return ruling{needsRule: !on}
 		}

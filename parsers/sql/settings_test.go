@@ -18,13 +18,13 @@ var strict = sql.Settings{
 func TestSettings(t *testing.T) {
 	const refused = "refused 42501"
 	for text, want := range map[string]string{
-		"set application_name = 'a'; set datestyle = iso, mdy; set time zone interval '1' hour; set names 'utf-8'":    "",
-		"set standard_conforming_strings = true; set row_security = off; set idle_in_transaction_session_timeout = 0": "",
-		"set transaction isolation level serializable, read only; set default_transaction_read_only to on":            "",
-		"reset work_mem; reset role; set role none; set session authorization default; discard all":                   "",
-		"select set_config(name, 'view', false) from pg_settings where name = 'restrict_nonsystem_relation_kind'":     "",
-		"select set_config('timezone', $1, true), pg_catalog.set_config('Jit'::text, 'off', false)":                   "",
-		"set work_mem = '1GB'; set local app.tenant = 1; set role admin":                                              "set app.tenant, set role, set work_mem",
+		"set application_name = 'a'; set datestyle = iso, mdy; set time zone interval '1' hour; set names 'utf-8'":       "",
+		"set standard_conforming_strings = true; set row_security = off; set idle_in_transaction_session_timeout = 0":    "",
+		"set transaction isolation level serializable, read only; set default_transaction_read_only to on":               "",
+		"reset work_mem; reset role; set session authorization default; discard all":                                     "",
+		"select set_config(name, 'view', false) from pg_settings where name = 'restrict_nonsystem_relation_kind'":        "",
+		"select set_config('timezone', $1, true), pg_catalog.set_config('Jit'::text, 'off', false)":                      "",
+		"set work_mem = '1GB'; set local app.tenant = 1; set role none":                                                  "set app.tenant, set role, set work_mem",
 		"select set_config('ROLE', $1, true)":                                                                            "set role",
 		"update pg_settings set setting = 'replica' where name = 'session_replication_role'":                             "set session_replication_role",
 		`set "Standard_Conforming_Strings" = of`:                                                                         refused,

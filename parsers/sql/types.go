@@ -247,8 +247,8 @@ func (r *resolver) typeOf(n *syntax.Node) valueType {
 		if name.Name == "" || q.sources[name.Name] != nil && !r.isColumn(name.Schema, name.Name) { // maybe a whole row
 			return valueType{form: adaptable}
 		}
-		plain := !slices.ContainsFunc(q.sources[name.Schema], func(s source) bool { return s.renamed || s.relations == nil })
-		if name.Schema == "" && !q.derived || plain && r.isColumn(name.Schema, name.Name) {
+		derived := func(s source) bool { return s.renamed || s.relations == nil }
+		if name.Schema == "" && !q.derived || r.isColumn(name.Schema, name.Name) && !slices.ContainsFunc(q.sources[name.Schema], derived) {
 			return q.columnTypes[name]
 		}
 	}

@@ -169,5 +169,8 @@ type Dependency struct {
 	Column string // of On, if only that
 }
 
+// Transcoded marks a database whose encoding is not UTF-8.
+type Transcoded struct{}
+
 // Subscribed marks a server with a subscription, which may hold a password.
 type Subscribed struct{}

@@ -43,6 +43,7 @@ type index struct {
 	dependents   multi[ID, Dependency]
 	dependencies multi[ID, ID]
 	subscribed   bool
+	transcoded   bool
 }
 
 func newIndex(entries []Entry) *index {
@@ -71,6 +72,7 @@ func (c Column) addTo(x *index)    { x.columns.add(c.Relation, c) }
 func (r Reshaped) addTo(x *index)  { x.reshaped.add(r.ID, r) }
 func (r *Routine) addTo(x *index)  { x.routines.add(r.ID, r) }
 func (t *Type) addTo(x *index)     { x.types.add(t.ID, t) }
+func (Transcoded) addTo(x *index)  { x.transcoded = true }
 func (Subscribed) addTo(x *index)  { x.subscribed = true }
 
 func (c Cast) addTo(x *index) {

@@ -7,18 +7,23 @@ import "slices"
 type View struct {
 	Catalog *Catalog
 	Overlay *Overlay
+
+	// Copied, if set, counts the entries that lookups copy to join layers.
+	Copied *int
 }
 
 func find[K comparable, V any](v View, key K, table func(*index) multi[K, V]) []V {
 	if v.Overlay == nil {
 		return table(v.Catalog.index)[key]
 	}
-	older, newer := find(View{v.Catalog, v.Overlay.below}, key, table), table(v.Overlay.index)[key]
+	older, newer := find(View{v.Catalog, v.Overlay.below, v.Copied}, key, table), table(v.Overlay.index)[key]
 	switch {
 	case len(newer) == 0:
 		return older
 	case len(older) == 0:
 		return newer
+	case v.Copied != nil:
+		*v.Copied += len(older) + len(newer)
 	}
 	return slices.Concat(older, newer)
 }
@@ -132,6 +137,9 @@ func (v View) Dependents(id ID) []Dependency {
 func (v View) Dependencies(id ID) []ID {
 	return find(v, id, func(x *index) multi[ID, ID] { return x.dependencies })
 }
+
+// Transcoded reports whether the server's encoding is not UTF-8.
+func (v View) Transcoded() bool { return v.Catalog.index.transcoded }
 
 // Subscribed reports whether the server has a subscription.
 func (v View) Subscribed() bool { return v.Catalog.index.subscribed }
