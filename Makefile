@@ -1,4 +1,4 @@
-.PHONY: build demo test lint bench
+.PHONY: build demo test lint bench regress queries
 
 build:
 	go build -o bin/wirelatch ./cmd/wirelatch
@@ -7,9 +7,24 @@ demo: build
 	@scripts/install postgresql curl
 	@bin/wirelatch demo $(DEMOFLAGS)
 
+# The packages whose own tests start PostgreSQL.
+postgres_packages = $(shell go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | \
+	awk '/\[.*internal\/(pgtest|scratchpg)/ {print $$1}')
+
 test:
 	@scripts/install
 	go test -race $(TESTFLAGS) ./...
+	WIRELATCH_PG_BIN="$$(scripts/install --cache)/conda/postgresql18/bin" go test -race -count=1 $(TESTFLAGS) $(postgres_packages)
+
+regress:
+	@test -d "$(REGRESS_SQL)" || { echo "Set REGRESS_SQL to a folder of PostgreSQL's regression scripts; see docs/postgres-compatibility.md" >&2; exit 2; }
+	@scripts/install postgresql
+	REGRESS_SQL="$$(cd "$(REGRESS_SQL)" && pwd)" go test -tags regress -count=1 -timeout 2h -v -run TestRegression $(TESTFLAGS) ./e2e/regress ./internal/pgcatalog
+
+queries:
+	@test -d "$(QUERIES)" || { echo "Set QUERIES to a folder with a schema.sql, and queries in other .sql files" >&2; exit 2; }
+	@scripts/install postgresql
+	QUERIES="$$(cd "$(QUERIES)" && pwd)" go test -count=1 -v -run TestQueries $(TESTFLAGS) ./e2e/drivers
 
 # With -race, lint reuses the tests' build of the two large C libraries.
 lint:
