@@ -30,6 +30,9 @@ type File struct {
 	// followed, or kubectl config use-context would point the policy at another cluster.
 	Context string
 
+	// Egress is for an exec plugin.
+	Egress credentials.Egress
+
 	latest atomic.Pointer[Cluster]
 }
 
@@ -43,10 +46,11 @@ type Cluster struct {
 	// Authority is PEM, or nil for the system's roots.
 	Authority []byte
 
-	text string // of the file that it was read from
-	dir  string
-	user api.AuthInfo
-	exec *plugin
+	text   string // of the file that it was read from
+	dir    string
+	egress credentials.Egress
+	user   api.AuthInfo
+	exec   *plugin
 }
 
 // ParseServer reads the address of an API server, which may have a path.
@@ -104,7 +108,7 @@ func (f *File) parse(text string) (*Cluster, error) {
 	if cluster < 0 || user < 0 {
 		return nil, fmt.Errorf("it must have both the cluster %q and the user %q; kubectl config view --flatten --minify writes such a file", pair.Cluster, pair.AuthInfo)
 	}
-	c := &Cluster{text: text, dir: filepath.Dir(f.Path), user: file.AuthInfos[user].AuthInfo}
+	c := &Cluster{text: text, dir: filepath.Dir(f.Path), egress: f.Egress, user: file.AuthInfos[user].AuthInfo}
 	return c, c.complete(&file.Clusters[cluster].Cluster)
 }
 

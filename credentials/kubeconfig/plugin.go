@@ -2,12 +2,9 @@ package kubeconfig
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"time"
 
@@ -28,12 +25,7 @@ const (
 
 // A plugin is a program that prints a login, such as aws eks get-token. It is a
 // [credentials.Source], so the keeper runs it once for all who wait.
-type plugin struct {
-	name    string
-	command string
-	args    []string
-	env     []string
-}
+type plugin struct{ credentials.Command }
 
 // A login is what a plugin prints as its status.
 type login struct {
@@ -48,10 +40,11 @@ func newPlugin(c *Cluster, cluster *api.Cluster) (*plugin, error) {
 	if given.InteractiveMode == api.AlwaysExecInteractiveMode {
 		return nil, errors.New("its exec plugin needs a terminal, which the gateway does not have")
 	}
-	p := &plugin{command: given.Command, args: given.Args}
-	if strings.ContainsRune(p.command, os.PathSeparator) {
-		p.command = c.resolve(p.command)
+	program := given.Command
+	if strings.ContainsRune(program, os.PathSeparator) {
+		program = c.resolve(program)
 	}
+	p := &plugin{credentials.Command{Args: append([]string{program}, given.Args...), Egress: c.egress}}
 	asked := protocol.ExecCredential{TypeMeta: meta.TypeMeta{Kind: "ExecCredential", APIVersion: given.APIVersion}}
 	if given.ProvideClusterInfo {
 		asked.Spec.Cluster = &protocol.Cluster{Server: cluster.Server, TLSServerName: cluster.TLSServerName, CertificateAuthorityData: c.Authority}
@@ -63,33 +56,25 @@ func newPlugin(c *Cluster, cluster *api.Cluster) (*plugin, error) {
 	}
 	info, err := json.Marshal(asked)
 	for _, variable := range given.Env {
-		p.env = append(p.env, variable.Name+"="+variable.Value)
+		p.Env = append(p.Env, variable.Name+"="+variable.Value)
 	}
-	p.env = append(p.env, "KUBERNETES_EXEC_INFO="+string(info))
-	// Arguments and variables tell plugins apart, and may be secret.
-	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q", p.args, p.env))
-	p.name = fmt.Sprintf("exec plugin %s (%x)", p.command, digest[:8])
+	p.Env = append(p.Env, "KUBERNETES_EXEC_INFO="+string(info))
 	return p, err
 }
 
-func (p *plugin) String() string { return p.name }
-
-// Fetch implements [credentials.Source]. What the program prints stays out of
-// its errors, since it may hold a secret that the keeper has yet to learn.
+// Fetch implements [credentials.Source], keeping the login for as long as it says.
 func (p *plugin) Fetch(ctx context.Context) (string, time.Duration, error) {
-	command := exec.CommandContext(ctx, p.command, p.args...)
-	command.Env, command.WaitDelay = append(os.Environ(), p.env...), time.Second
-	output, err := command.Output()
+	output, _, err := p.Command.Fetch(ctx)
 	if err != nil {
-		return "", 0, fmt.Errorf("%w; to see why, run kubectl with this kubeconfig as the gateway's user", err)
+		return "", 0, err
 	}
-	issued, err := parseLogin(string(output))
+	issued, err := parseLogin(output)
 	if err != nil || issued.Expires.IsZero() {
-		return string(output), keptWithoutExpiry, err
+		return output, keptWithoutExpiry, err
 	}
 	// Some plugins hand out the same token until its last moment.
 	left := time.Until(issued.Expires)
-	return string(output), max(left-renewedEarly, left/2, time.Second), nil
+	return output, max(left-renewedEarly, left/2, time.Second), nil
 }
 
 func parseLogin(output string) (login, error) {

@@ -58,7 +58,7 @@ func decodeKubernetes(b *block, e *Endpoint) {
 	e.Credential = b.credential("credential", e, func(c *Credential) bool { return slices.Contains(kubernetesLogins, c.Kind) })
 	server, path, context := b.text("server", ""), b.path("kubeconfig", ""), b.text("context", "")
 	if b.has("kubeconfig") {
-		b.useKubeconfig(e, &kubeconfig.File{Path: path, Context: context})
+		b.useKubeconfig(e, &kubeconfig.File{Path: path, Context: context, Egress: b.egress(nil)})
 	} else {
 		b.useServer(e, server)
 	}

@@ -16,6 +16,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/wirelatch/wirelatch/internal/scratchpg"
@@ -36,6 +37,7 @@ type Cluster struct {
 	dir     string
 	client  *http.Client
 	servers []*exec.Cmd
+	running sync.WaitGroup
 	exited  chan error
 }
 
@@ -85,7 +87,7 @@ func (c *Cluster) run(program string, args ...string) error {
 		return err
 	}
 	c.servers = append(c.servers, server)
-	go func() { c.exited <- errors.Join(fmt.Errorf("%s ended", program), server.Wait()) }()
+	c.running.Go(func() { c.exited <- errors.Join(fmt.Errorf("%s ended", program), server.Wait()) })
 	return nil
 }
 
@@ -98,7 +100,6 @@ func (c *Cluster) await(ready func() bool) error {
 		case <-deadline:
 			err = errors.New("the cluster did not become ready")
 		case err = <-c.exited:
-			c.exited <- err // for stop
 		}
 		log, _ := os.ReadFile(filepath.Join(c.dir, "log"))
 		return fmt.Errorf("%w; its log ends:\n%s", err, log[max(0, len(log)-4000):])
@@ -121,9 +122,7 @@ func (c *Cluster) stop() {
 	for _, server := range c.servers {
 		_ = server.Process.Kill() // it may have ended already
 	}
-	for range c.servers {
-		<-c.exited
-	}
+	c.running.Wait()
 	if c.Kubelet != nil {
 		c.Kubelet.server.Close()
 	}

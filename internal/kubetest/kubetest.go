@@ -18,7 +18,7 @@ import (
 
 // The cluster's logins, both of which may do anything.
 const (
-	Token           = "kubetest-real-admin-token" //nolint:gosec // for a throwaway server
+	Token           = "kubetest-real-admin-token"
 	TokenUser       = "token-admin"
 	CertificateUser = "certificate-admin"
 )

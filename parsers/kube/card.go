@@ -67,7 +67,11 @@ func hideSecret(tree any) any {
 		return tree
 	case map[string]any:
 		if metadata, ok := tree["metadata"]; ok {
-			tree["metadata"] = hideExcept(metadata, "name", "generateName", "namespace", "labels", "uid", "resourceVersion", "ownerReferences", "finalizers")
+			tree["metadata"] = hideExcept(metadata, "name", "generateName", "namespace", "labels", "uid", "resourceVersion", "ownerReferences", "finalizers", "annotations")
+		}
+		if metadata, ok := tree["metadata"].(map[string]any); ok && metadata["annotations"] != nil {
+			// This one says whose token the cluster is to put in the Secret.
+			metadata["annotations"] = hideExcept(metadata["annotations"], "kubernetes.io/service-account.name")
 		}
 	}
 	return hideExcept(tree, "apiVersion", "kind", "type", "immutable", "metadata")

@@ -143,6 +143,10 @@ func TestCardShowsEverythingElse(t *testing.T) {
 			t.Errorf("%s %s shows (%v):\n%s", c.line, c.header, err, body)
 		}
 	}
+	token := call{"POST " + dev + "/secrets", "", `{"metadata":{"annotations":{"kubernetes.io/service-account.name":"admin"}}}`}
+	if body, err := token.read(t).Body(); err != nil || !strings.Contains(string(body), "admin") {
+		t.Errorf("a Secret does not show whose token it asks for (%v):\n%s", err, body)
+	}
 	if _, err := (call{"POST " + dev + "/pods", asProtobuf, envelope(t, "", "", nil)}).read(t).Body(); err == nil {
 		t.Error("a body that cannot be decoded was shown")
 	}

@@ -72,6 +72,8 @@ func (q *Request) read(r *http.Request, readBody func() ([]byte, error)) error {
 		q.addPath(parts)
 	case q.Verb == Create && q.place.resource.isSelfReview() && len(parts) == 4:
 		q.addImpliedPath(parts)
+	case connects(q.Verb) && q.Verb != Proxy && r.ContentLength != 0:
+		return fmt.Errorf("a request to %s has no body; give its options in the query", q.Verb) // a kubelet may take a form's fields for options
 	case connects(q.Verb):
 		return q.addConnection(tail)
 	case q.Verb == Get || q.Verb == List || q.Verb == Watch:

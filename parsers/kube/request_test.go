@@ -127,6 +127,7 @@ func TestRefused(t *testing.T) {
 		{call{line: get + "?a=1;watch=1"}, "query is malformed"},
 		{call{line: get + "/a:b:c:d/proxy"}, "[scheme:]name[:port]"},
 		{call{line: "DELETE /api/v1/watch/pods"}, "no DELETE here"},
+		{call{line: "POST " + dev + "/pods/web/exec?command=sh", header: "Content-Length: 7"}, "has no body"},
 		{call{line: "TRACE /api/v1/pods"}, "no TRACE here"},
 		{call{line: "PUT /debug/flags/v"}, "only be read"},
 		{call{line: "GET /version", header: "Upgrade: h2c"}, "only be read"},

@@ -82,7 +82,7 @@ func TestWhatADenyTouches(t *testing.T) {
 }
 
 func TestMalformedTargetShowsTheFix(t *testing.T) {
-	for target, want := range map[string]string{
+	for target, want := range map[string]string{ //nolint:gosec // targets, not secrets
 		"secrets":                    `write "*/secrets/**"`,
 		"secrets/**":                 `write "*/secrets/**"`,
 		"deploy/web":                 `write "*/deployments/web"`,
