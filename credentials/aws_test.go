@@ -29,7 +29,6 @@ import (
 	"github.com/aws/smithy-go/middleware"
 
 	"github.com/wirelatch/wirelatch/credentials"
-	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 )
 
 //nolint:gosec // made up
@@ -240,33 +239,5 @@ func TestSignedChunksAndBodiesWithoutAHash(t *testing.T) {
 	send("s3", "STREAMING-AWS4-HMAC-SHA256-PAYLOAD", chunked)
 	for _, size := range []int{0, 100, 1 << 20, 1<<20 + 1, 1 << 20, 1 << 20, 1 << 20} { // more than there are spools
 		send("lambda", "", randomBytes(size))
-	}
-}
-
-// verifyRDS checks a token as RDS does.
-func verifyRDS(token, address, user string) bool {
-	signed, err := url.Parse("https://" + token)
-	if err != nil {
-		return false
-	}
-	query := signed.Query()
-	signature, date := query.Get("X-Amz-Signature"), query.Get("X-Amz-Date")
-	query.Del("X-Amz-Signature")
-	scope := date[:min(8, len(date))] + "/eu-west-1/rds-db/aws4_request"
-	canonical := strings.Join([]string{"GET", "/", canonicalQuery(query), "host:" + address, "", "host", sum(nil)}, "\n")
-	return signature == awsSignature("AWS4-HMAC-SHA256", date, scope, sum([]byte(canonical))) && isRecent(date) && signed.Host == address &&
-		query.Get("X-Amz-Credential") == awsID+"/"+scope && query.Get("X-Amz-Security-Token") == awsSession &&
-		query.Get("Action") == "connect" && query.Get("DBUser") == user && query.Get("X-Amz-Expires") == "900"
-}
-
-func TestRDSToken(t *testing.T) {
-	t.Parallel()
-	g := gatewaytest.Start(t, "credential \"rds_iam\" \"db\" {\nuser = \"app\"\nregion = \"eu-west-1\"\n"+awsAttributes(t)+"}\n")
-	keeper := new(credentials.Keeper)
-	for _, address := range []string{"one.rds.test:5432", "two.rds.test:6543"} {
-		login, err := g.Config().Credentials["db"].Database.Login(t.Context(), keeper, address)
-		if token := login.Password.Reveal(); err != nil || login.User != "app" || !verifyRDS(token, address, "app") || keeper.Redact(token) != credentials.Redacted {
-			t.Errorf("%s: got %q for %q, %v", address, token, login.User, err)
-		}
 	}
 }

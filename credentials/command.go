@@ -46,7 +46,7 @@ func (c Command) Fetch(ctx context.Context) (string, time.Duration, error) {
 	case err != nil && !errors.Is(err, exec.ErrWaitDelay): // a daemon that it started may keep the pipe
 		return "", 0, err
 	}
-	return string(output.text), cmp.Or(c.Refresh, 30*time.Second), nil
+	return trimEnd(output.text), cmp.Or(c.Refresh, 30*time.Second), nil
 }
 
 type cappedOutput struct {

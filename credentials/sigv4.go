@@ -27,9 +27,9 @@ const (
 
 var (
 	sigV4Header = regexp.MustCompile(`^AWS4-HMAC-SHA256 +Credential=` + AWSPlaceholder +
-		`/\d{8}/([a-z0-9-]{1,64})/([A-Za-z0-9-]{1,64})/aws4_request, *SignedHeaders=([^, ]+), *Signature=[0-9a-f]{64}$`)
+		`/\d{8}/([a-z0-9-]+)/([A-Za-z0-9-]+)/aws4_request, *SignedHeaders=([^, ]+), *Signature=[0-9a-f]+$`)
 
-	payloadForms = regexp.MustCompile(`^(|[0-9a-f]{64}|UNSIGNED-PAYLOAD|STREAMING-UNSIGNED-PAYLOAD-TRAILER|` + signedChunks + `|` + signedChunksAndTrail + `)$`)
+	payloadForms = regexp.MustCompile(`^(|[0-9a-f]+|UNSIGNED-PAYLOAD|STREAMING-UNSIGNED-PAYLOAD-TRAILER|` + signedChunks + `|` + signedChunksAndTrail + `)$`)
 
 	// presigning is how a URL carries a signature, in versions 4 and 2.
 	presigning = filling{names: []string{"X-Amz-Credential", "X-Amz-Signature", "X-Amz-Security-Token", "AWSAccessKeyId"}, placeholder: "\x00"}

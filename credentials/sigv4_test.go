@@ -83,6 +83,21 @@ func TestMalformedChunksAreNotSigned(t *testing.T) {
 	}
 }
 
+func TestAnUploadIsSignedAsItStreams(t *testing.T) {
+	chunk := "10000;chunk-signature=" + unsigned + "\r\n" + strings.Repeat("a", 0x10000) + "\r\n"
+	for _, payload := range []string{signedChunks, "STREAMING-UNSIGNED-PAYLOAD-TRAILER", "UNSIGNED-PAYLOAD", unsigned} {
+		request := sketch{headers: signedBy(AWSPlaceholder) + "\n" + payloadHeader + ": " + payload}.request(t)
+		upload := strings.NewReader(strings.Repeat(chunk, 20))
+		request.Body = io.NopCloser(upload)
+		if err := signer.Sign(new(Keeper), request); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := io.CopyN(io.Discard, request.Body, int64(len(chunk))); err != nil || upload.Len() < 18*len(chunk) {
+			t.Errorf("%s: %d bytes were read to send the first chunk (%v)", payload, 20*len(chunk)-upload.Len(), err)
+		}
+	}
+}
+
 func TestOnlyThePlaceholdersSignatureIsReplaced(t *testing.T) {
 	ours := signedBy(AWSPlaceholder)
 	for name, sent := range map[string]sketch{

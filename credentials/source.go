@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
@@ -47,5 +48,8 @@ func (f File) Fetch(context.Context) (string, time.Duration, error) {
 	if err == nil {
 		content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
 	}
-	return string(content), time.Second, err
+	return trimEnd(content), time.Second, err
 }
+
+// trimEnd drops the spaces and blank lines that nobody sees after a secret.
+func trimEnd(text []byte) string { return strings.TrimRight(string(text), " \t\r\n") }

@@ -14,7 +14,7 @@ import (
 )
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
-	for _, content := range []string{"s3cret", "s3cret\n", "\ufeffs3cret\r\n", "\xff\xfes\x003\x00c\x00r\x00e\x00t\x00\r\x00\n\x00"} {
+	for _, content := range []string{"s3cret", "s3cret\n", "s3cret ", "s3cret\t\n   \n\n", "\ufeffs3cret\r\n", "\xff\xfes\x003\x00c\x00r\x00e\x00t\x00\r\x00\n\x00"} {
 		path := filepath.Join(t.TempDir(), "secret")
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)

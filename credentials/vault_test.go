@@ -89,6 +89,8 @@ func TestVault(t *testing.T) {
 	if _, err := read("secret/team/api", "token"); !errors.Is(err, credentials.ErrUnavailable) {
 		t.Errorf("down: %v", err)
 	}
+	early := startAgent(t, upstream, "token", `secret = vault("secret/team/api", "token")`)
+	early.expect(http.StatusServiceUnavailable, "/", early.bearer(), "") // it starts while Vault is down, and denies
 	if !slices.Contains(a.env.Unset, "VAULT_TOKEN") {
 		t.Error("the agent would inherit VAULT_TOKEN")
 	}
