@@ -96,7 +96,7 @@ func (r *relay) respond(response *http.Response) error {
 			return err
 		}
 	}
-	r.writer.awaited = response.ContentLength
+	r.writer.length = response.ContentLength
 	return nil
 }
 
@@ -104,12 +104,12 @@ func (r *relay) respond(response *http.Response) error {
 // ReverseProxy does so only when the length is unknown.
 type promptWriter struct {
 	http.ResponseWriter
-	awaited int64
+	length int64
 }
 
 func (w *promptWriter) Write(p []byte) (int, error) {
 	n, err := w.ResponseWriter.Write(p)
-	if w.awaited -= int64(n); w.awaited > 0 && err == nil {
+	if int64(n) < w.length && err == nil {
 		err = http.NewResponseController(w.ResponseWriter).Flush()
 	}
 	return n, err

@@ -15,8 +15,8 @@ const (
 	verbQuery    policy.Verb = "query"
 	verbMutation policy.Verb = "mutation"
 
-	maxGraphQLTokens = 20_000 // which bounds the parser's depth too
-	maxRootSelected  = 2_000  // fields and fragments, in a whole request
+	maxGraphQLTokens = 20_000
+	maxRootSelected  = 2_000 // fields and fragments, in a whole request
 	bytesPerToken    = 150
 )
 

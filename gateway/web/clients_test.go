@@ -1,0 +1,105 @@
+package web_test
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/wirelatch/wirelatch/internal/gatewaytest"
+	"github.com/wirelatch/wirelatch/internal/testprograms"
+)
+
+var schemes = map[string]bool{"HTTPS": false, "plain": true}
+
+func greetTheSecret(w http.ResponseWriter, r *http.Request) {
+	fmt.Fprint(w, "welcome=", r.Header.Get("Authorization") == "Bearer "+secret)
+}
+
+func TestPythonAndNode(t *testing.T) {
+	for name, plain := range schemes {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := start(t, setup{plain: plain, rules: allowReads, handler: greetTheSecret})
+			const refusal = `refused 403 {"message":"wirelatch denied post /`
+			wantParts(t, output(f.command(testprograms.Path(t, "clients", "python3"), "testdata/client.py", f.URL)),
+				"strict True", "urllib welcome=true", "requests welcome=true", refusal)
+			wantParts(t, output(f.command(testprograms.Path(t, "clients", "node"), "testdata/client.mjs", f.URL)), "fetch welcome=true", refusal)
+			f.wantRequests(3)
+		})
+	}
+}
+
+func TestNpm(t *testing.T) {
+	t.Parallel()
+	f := start(t, setup{rules: allowReads, handler: func(w http.ResponseWriter, r *http.Request) {
+		if r.RequestURI != "/@acme%2fshop" {
+			http.NotFound(w, r)
+			return
+		}
+		io.WriteString(w, `{"name": "@acme/shop", "dist-tags": {"latest": "1.2.3"}, "versions": {"1.2.3": {"name": "@acme/shop", "version": "1.2.3"}}}`)
+	}})
+	node := testprograms.Path(t, "clients", "node")
+	command := f.command(node, filepath.Join(filepath.Dir(node), "npm"), "view", "@acme/shop", "version", "--no-update-notifier", "--fetch-retries=0", "--fetch-timeout=30000", "--registry", f.URL)
+	wantParts(t, output(command), "1.2.3")
+}
+
+// echoGRPC sends each message back, and counts them in a trailer.
+func echoGRPC(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "application/grpc")
+	if strings.HasSuffix(r.URL.Path, "/Missing") || r.Header.Get("Authorization") != "Bearer "+secret || r.Header.Get("Te") != "trailers" {
+		w.Header().Set("Grpc-Status", "5")
+		w.Header().Set("Grpc-Message", "no such thing")
+		return
+	}
+	messages := 0
+	for prefix := make([]byte, 5); ; messages++ {
+		if _, err := io.ReadFull(r.Body, prefix); err != nil {
+			break
+		}
+		w.Write(prefix)
+		io.CopyN(w, r.Body, int64(binary.BigEndian.Uint32(prefix[1:])))
+		http.NewResponseController(w).Flush()
+	}
+	w.Header().Set(http.TrailerPrefix+"Grpc-Status", "0")
+	w.Header().Set(http.TrailerPrefix+"Messages", fmt.Sprint(messages))
+}
+
+func TestGRPC(t *testing.T) {
+	for name, plain := range schemes {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := start(t, setup{plain: plain, handler: echoGRPC, rules: `allow "echo" {
+				endpoints = [endpoint.api]
+				verbs     = ["post"]
+				targets   = ["/shop.Echo/*"]
+			}`})
+			wantParts(t, output(f.command(testprograms.Path(t, "clients", "python3"), "testdata/grpc_client.py", f.URL)),
+				"unary hello 1", "stream xxx", "NOT_FOUND no such thing", "PERMISSION_DENIED wirelatch denied post /shop.Admin/Drop")
+			f.wantRequests(3)
+		})
+	}
+}
+
+func TestGitHubCLI(t *testing.T) {
+	t.Parallel()
+	f := newUpstream(t, setup{handler: func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		io.WriteString(w, `{"data": {"viewer": {"login": "octocat"}}}`)
+	}})
+	// Go programs use no proxy for loopback, so the upstream needs a name.
+	n := &network{server: f.address(), names: map[string][]string{"example.com": {"203.0.113.7"}}}
+	endpoint := endpointWith(fmt.Sprintf("hosts = [\"example.com\"]\ngraphql = \"/api/graphql\"\nca_file = %q", f.caFile()))
+	f.Gateway = gatewaytest.StartWith(t, endpoint+allowReads, n.dialer())
+	gh := func(query string) string {
+		command := f.command(testprograms.Path(t, "clients", "gh"), "api", "https://example.com/api/graphql", "-f", "query="+query)
+		command.Env = append(command.Env, "GH_TOKEN=x", "GH_NO_UPDATE_NOTIFIER=1")
+		return output(command)
+	}
+	wantParts(t, gh("{ viewer { login } }"), "octocat")
+	wantParts(t, gh("mutation { deleteRef(input: {}) { clientMutationId } }"), "FAILED", "gh: wirelatch denied mutation deleteRef")
+	f.wantRequests(1)
+}
