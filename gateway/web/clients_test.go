@@ -33,9 +33,19 @@ func TestPythonAndNode(t *testing.T) {
 	}
 }
 
+// startNamed serves the upstream as example.com. Go programs use no proxy for
+// loopback, and npm cannot check the certificate of a bare address.
+func startNamed(t *testing.T, s setup) *fixture {
+	f := newUpstream(t, s)
+	n := &network{server: f.address(), names: map[string][]string{"example.com": {"203.0.113.7"}}}
+	endpoint := endpointWith(fmt.Sprintf("hosts = [\"example.com\"]\nca_file = %q\n%s", f.caFile(), s.attributes))
+	f.Gateway, f.URL = gatewaytest.StartWith(t, endpoint+s.rules, n.dialer()), "https://example.com"
+	return f
+}
+
 func TestNpm(t *testing.T) {
 	t.Parallel()
-	f := start(t, setup{rules: allowReads, handler: func(w http.ResponseWriter, r *http.Request) {
+	f := startNamed(t, setup{rules: allowReads, handler: func(w http.ResponseWriter, r *http.Request) {
 		if r.RequestURI != "/@acme%2fshop" {
 			http.NotFound(w, r)
 			return
@@ -86,16 +96,12 @@ func TestGRPC(t *testing.T) {
 
 func TestGitHubCLI(t *testing.T) {
 	t.Parallel()
-	f := newUpstream(t, setup{handler: func(w http.ResponseWriter, _ *http.Request) {
+	f := startNamed(t, setup{attributes: `graphql = "/api/graphql"`, rules: allowReads, handler: func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		io.WriteString(w, `{"data": {"viewer": {"login": "octocat"}}}`)
 	}})
-	// Go programs use no proxy for loopback, so the upstream needs a name.
-	n := &network{server: f.address(), names: map[string][]string{"example.com": {"203.0.113.7"}}}
-	endpoint := endpointWith(fmt.Sprintf("hosts = [\"example.com\"]\ngraphql = \"/api/graphql\"\nca_file = %q", f.caFile()))
-	f.Gateway = gatewaytest.StartWith(t, endpoint+allowReads, n.dialer())
 	gh := func(query string) string {
-		command := f.command(testprograms.Path(t, "clients", "gh"), "api", "https://example.com/api/graphql", "-f", "query="+query)
+		command := f.command(testprograms.Path(t, "clients", "gh"), "api", f.URL+"/api/graphql", "-f", "query="+query)
 		command.Env = append(command.Env, "GH_TOKEN=x", "GH_NO_UPDATE_NOTIFIER=1")
 		return output(command)
 	}
