@@ -14,7 +14,7 @@ import (
 //go:embed postgres.hcl
 var postgresPolicy string
 
-const benchPassword = "bench-database-password" //nolint:gosec // for a throwaway server
+const benchPassword = "bench-database-password"
 
 func benchPostgres(ctx context.Context, b *bench) error {
 	server, err := scratchpg.Start(ctx, scratchpg.Options{})

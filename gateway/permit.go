@@ -33,8 +33,11 @@ func (p *Permit) Current() bool {
 	return p.gate != nil && p.config == p.gate.Config() && (p.lapses.IsZero() || time.Now().Before(p.lapses))
 }
 
+// An Outcome is how a permitted action ended.
+type Outcome = audit.Outcome
+
 // Finish records the outcome, and how long the action took.
-func (p *Permit) Finish(outcome audit.Outcome) {
+func (p *Permit) Finish(outcome Outcome) {
 	outcome.Duration = time.Since(p.started)
 	outcome.Error = p.gate.Redact(outcome.Error)
 	p.gate.Audit.Finished(p.ID, outcome)

@@ -97,13 +97,14 @@ func wantValue(t *testing.T, conn *pgconn.PgConn, query, want string) {
 	}
 }
 
-func wantCode(t *testing.T, err error, code string) *pgconn.PgError {
+// wantCode returns the error's fields, for further checks.
+func wantCode(t *testing.T, err error, code string) pgconn.PgError {
 	t.Helper()
 	reply, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok || reply.Code != code {
 		t.Fatalf("got %v, want SQLSTATE %s", err, code)
 	}
-	return reply
+	return *reply
 }
 
 func inBackground(f func() error) <-chan error {

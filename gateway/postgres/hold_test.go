@@ -19,6 +19,7 @@ const (
 )
 
 func TestPsqlIsToldOfItsHold(t *testing.T) {
+	t.Parallel()
 	s := openShop(t)
 	cmd := psql(t, s.DatabaseURL("coder", "db"), "-c", heldUpdate)
 	var output bytes.Buffer
@@ -35,6 +36,7 @@ func TestPsqlIsToldOfItsHold(t *testing.T) {
 }
 
 func TestCardShowsParametersAndTransaction(t *testing.T) {
+	t.Parallel()
 	s := openShop(t)
 	conn, err := pgx.Connect(t.Context(), s.DatabaseURL("coder", "db"))
 	if err != nil {
@@ -62,6 +64,7 @@ func TestCardShowsParametersAndTransaction(t *testing.T) {
 }
 
 func TestHoldInAPipeline(t *testing.T) {
+	t.Parallel()
 	s := openShop(t)
 	w := s.wire("coder")
 	pipeline := slices.Concat(extended("insert into notes values (1)"), extended(heldUpdate), extended("select 1"), []message{syncMessage})
@@ -79,6 +82,7 @@ func TestHoldInAPipeline(t *testing.T) {
 }
 
 func TestHeldStatementTakesNoLockWhileItWaits(t *testing.T) {
+	t.Parallel()
 	s := openShop(t)
 	s.wire("coder").expect("NoticeResponse", append(extended(heldUpdate), syncMessage)...)
 	if s.AwaitHold().InTransaction {
@@ -88,6 +92,7 @@ func TestHeldStatementTakesNoLockWhileItWaits(t *testing.T) {
 }
 
 func TestNobodyIsAskedAboutWhatCannotRun(t *testing.T) {
+	t.Parallel()
 	s := openShop(t)
 	w := s.wire("coder")
 	w.expect("ParseComplete ERROR:22012 ready:I", slices.Concat(extended("select 1 / 0"), extended(heldUpdate), []message{syncMessage})...)
@@ -98,6 +103,7 @@ func TestNobodyIsAskedAboutWhatCannotRun(t *testing.T) {
 }
 
 func TestCancelWithdrawsTheHold(t *testing.T) {
+	t.Parallel()
 	s := openShop(t)
 	conn := s.connect("coder")
 	done := inBackground(func() error { return run(t.Context(), conn, heldUpdate) })
@@ -113,6 +119,7 @@ func TestCancelWithdrawsTheHold(t *testing.T) {
 }
 
 func TestApprovalOutlivesItsClientForOneRetry(t *testing.T) {
+	t.Parallel()
 	backlog := &pgproto3.CopyData{Data: make([]byte, 1<<20+64<<10)}
 	for name, after := range map[string][]message{"idle": nil, "with unread data": {backlog}} {
 		t.Run(name, func(t *testing.T) {
@@ -138,6 +145,7 @@ func TestApprovalOutlivesItsClientForOneRetry(t *testing.T) {
 }
 
 func TestApprovalDoesNotCoverWhatTheNameHasSinceBecome(t *testing.T) {
+	t.Parallel()
 	s := openShop(t)
 	s.db.Run(t, "create view latest as select * from notes")
 	w := s.wire("coder")

@@ -3,7 +3,6 @@ package postgres
 import (
 	"sync"
 
-	"github.com/wirelatch/wirelatch/audit"
 	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/parsers/sql"
 )
@@ -61,7 +60,7 @@ type action struct {
 	permit  gateway.Permit
 	plan    *sql.Plan
 	copies  bool // may ask for COPY data
-	outcome audit.Outcome
+	outcome gateway.Outcome
 	done    int // statements completed
 	over    bool
 }

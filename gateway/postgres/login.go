@@ -13,7 +13,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/wirelatch/wirelatch/audit"
 	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/parsers/sql"
@@ -56,7 +55,7 @@ func (g *greeting) login(ctx context.Context, identity *gateway.Identity) (*sess
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	if err := s.open(ctx, settings); err != nil {
-		permit.Finish(audit.Outcome{Error: err.Error()})
+		permit.Finish(gateway.Outcome{Error: err.Error()})
 		return nil, s.explainFailure(err)
 	}
 	return s, nil

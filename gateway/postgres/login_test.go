@@ -26,6 +26,7 @@ func dial(t *testing.T, address string) wire {
 }
 
 func TestRefusedLogins(t *testing.T) {
+	t.Parallel()
 	s := openShopWith(t, "", shopRules+"agent \"idle\" {}\ndeny \"x\" {\n endpoints = [endpoint.db]\n agents = [agent.idle]\n}")
 	coder := s.DatabaseURL("coder", "db")
 	for name, tt := range map[string]struct{ url, code, says string }{
@@ -33,7 +34,7 @@ func TestRefusedLogins(t *testing.T) {
 		"the real password":    {coder + "&password=" + pgtest.Password, "28P01", "token"},
 		"another's token":      {coder + "&user=reader", "28P01", `belongs to agent "coder"`},
 		"unknown agent":        {s.DatabaseURL("ghost", "db"), "28P01", "not in the gateway's configuration"},
-		"unknown database":     {s.DatabaseURL("coder", "dbb"), "42501", "did you mean db?"},
+		"unknown database":     {s.DatabaseURL("coder", "shop"), "42501", "choose from db"},
 		"replication":          {coder + "&replication=database", "42501", "replication"},
 		"replication, hidden":  {coder + "&options=-creplication%3Ddatabase", "08P01", "not a setting"},
 		"setting with no rule": {coder + "&session_replication_role=replica", "42501", "set session_replication_role"},
@@ -55,6 +56,7 @@ func TestRefusedLogins(t *testing.T) {
 }
 
 func TestStartupSettingsReachTheServer(t *testing.T) {
+	t.Parallel()
 	conn := pgtest.Connect(t, openShop(t).DatabaseURL("reader", "db")+`&application_name=report&options=-c%20DateStyle%3DSQL,%5C%20DMY`)
 	wantValue(t, conn, "show application_name", "report")
 	if got := conn.ParameterStatus("DateStyle"); got != "SQL, DMY" {
@@ -63,6 +65,7 @@ func TestStartupSettingsReachTheServer(t *testing.T) {
 }
 
 func TestTLSFromTheAgent(t *testing.T) {
+	t.Parallel()
 	s := openShop(t)
 	secure := "&sslmode=verify-full&sslrootcert=" + gatewaytest.File(t, string(s.Authority.CertificatePEM()))
 	for _, negotiation := range []string{"postgres", "direct"} {
@@ -92,6 +95,7 @@ func (l distantListener) Accept() (net.Conn, error) {
 func (distantConn) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4(192, 0, 2, 1), Port: 1} }
 
 func TestTokenIsNotAskedForInTheClearOffLoopback(t *testing.T) {
+	t.Parallel()
 	s := openShop(t)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -113,6 +117,7 @@ func startup(version uint32, more ...string) message {
 }
 
 func TestProtocolNegotiation(t *testing.T) {
+	t.Parallel()
 	s := openShop(t)
 	password := &pgproto3.PasswordMessage{Password: s.Token("reader")}
 

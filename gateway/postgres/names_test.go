@@ -11,6 +11,7 @@ import (
 // In each script the gateway could be led to judge one statement while the
 // server runs another: a held update, or a read of vault.notes.
 func TestTheStatementJudgedIsTheOneThatRuns(t *testing.T) {
+	t.Parallel()
 	const (
 		update = "update orders set total = 0"
 		read   = "select body from notes"
@@ -77,6 +78,7 @@ func TestTheStatementJudgedIsTheOneThatRuns(t *testing.T) {
 }
 
 func TestSearchPathNeedsNoRuleAndRefusesNothingOrdinary(t *testing.T) {
+	t.Parallel()
 	s := openShop(t)
 	s.db.Run(t, "insert into notes values (1, 'public')")
 	conn := s.connect("reader")
@@ -96,6 +98,7 @@ func TestSearchPathNeedsNoRuleAndRefusesNothingOrdinary(t *testing.T) {
 }
 
 func TestLookingUpTheScopeLeavesTheUnnamedStatement(t *testing.T) {
+	t.Parallel()
 	w := openShop(t).wire("reader")
 	w.send(parse("", "select set_config('search_path', 'public', false)"), syncMessage)
 	for range 2 {
@@ -107,6 +110,7 @@ func TestLookingUpTheScopeLeavesTheUnnamedStatement(t *testing.T) {
 }
 
 func TestSuspendedPortal(t *testing.T) {
+	t.Parallel()
 	w := openShop(t).wire("reader")
 	two := &pgproto3.Execute{Portal: "p", MaxRows: 2}
 	w.expect("ParseComplete BindComplete row[1] row[2] PortalSuspended", parse("", "select id from orders order by id"), bind("p", ""), two, flushMessage)
@@ -116,6 +120,7 @@ func TestSuspendedPortal(t *testing.T) {
 }
 
 func TestLongPipeline(t *testing.T) {
+	t.Parallel()
 	const count = 6000
 	s := openShop(t)
 	w := s.wire("coder")

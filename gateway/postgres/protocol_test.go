@@ -18,6 +18,7 @@ import (
 )
 
 func TestCopyIsAnsweredAsByTheServer(t *testing.T) {
+	t.Parallel()
 	const copyIn = "copy notes from stdin"
 	data := func(text string) message { return &pgproto3.CopyData{Data: []byte(text)} }
 	done, sync := &pgproto3.CopyDone{}, []message{syncMessage}
@@ -74,6 +75,7 @@ func TestLargeValuesStream(t *testing.T) {
 }
 
 func TestNotificationsAndNotices(t *testing.T) {
+	t.Parallel()
 	s := openShop(t)
 	w := s.wire("coder")
 	w.expect("LISTEN ready:I", query("listen jobs"))
@@ -94,6 +96,7 @@ func (s shop) awaitSleepers(want string) {
 const sleepRule = "allow \"sleep\" {\n endpoints = [endpoint.db]\n verbs = [\"call\"]\n agents = [agent.coder]\n}\n"
 
 func TestCancelReachesOnlyItsOwnQuery(t *testing.T) {
+	t.Parallel()
 	s := openShopWith(t, "", shopRules+sleepRule)
 	for _, version := range []string{"3.0", "3.2"} {
 		conn := pgtest.Connect(t, s.DatabaseURL("coder", "db")+"&max_protocol_version="+version)
@@ -113,6 +116,7 @@ func TestCancelReachesOnlyItsOwnQuery(t *testing.T) {
 }
 
 func TestFastPathCallNeedsARule(t *testing.T) {
+	t.Parallel()
 	s := openShopWith(t, "", shopRules+sleepRule)
 	const int4plus = 177
 	call := &pgproto3.FunctionCall{Function: int4plus, Arguments: [][]byte{[]byte("1"), []byte("2")}}
@@ -121,6 +125,7 @@ func TestFastPathCallNeedsARule(t *testing.T) {
 }
 
 func TestBadStatementsLeaveTheSessionUsable(t *testing.T) {
+	t.Parallel()
 	s := openShop(t)
 	conn := s.connect("coder")
 	for name, tt := range map[string]struct{ text, code string }{
@@ -142,6 +147,7 @@ func TestBadStatementsLeaveTheSessionUsable(t *testing.T) {
 }
 
 func TestMalformedFramesEndOnlyTheirSession(t *testing.T) {
+	t.Parallel()
 	s := openShop(t)
 	bystander := s.connect("reader")
 	for name, frame := range map[string]string{
@@ -171,6 +177,7 @@ func TestMalformedFramesEndOnlyTheirSession(t *testing.T) {
 }
 
 func TestSingleByteEncodingIsReadAsTheServerReadsIt(t *testing.T) {
+	t.Parallel()
 	s := openShopWith(t, "", shopRules+"deny \"salaries\" {\n endpoints = [endpoint.db]\n targets = [\"public.löhne\"]\n}")
 	s.db.Run(t, "create table löhne (id int); create table größen as select 'ä' as name")
 	conn := pgtest.Connect(t, s.DatabaseURL("reader", "db")+"&client_encoding=LATIN1")
@@ -183,6 +190,7 @@ func TestSingleByteEncodingIsReadAsTheServerReadsIt(t *testing.T) {
 }
 
 func TestSessionEndsIfCalledCodeChangesHowSQLIsRead(t *testing.T) {
+	t.Parallel()
 	s := openShopWith(t, "", shopRules+sleepRule)
 	s.db.Run(t, "create function loosen() returns text language sql as $$select set_config('standard_conforming_strings', 'off', false)$$")
 	w := s.wire("coder")

@@ -10,6 +10,7 @@ import (
 )
 
 func TestRefusalSaysWhyAndWhatNext(t *testing.T) {
+	t.Parallel()
 	s := openShopWith(t, "", shopRules+`
 		deny "keep-orders" {
 		  endpoints = [endpoint.db]
@@ -27,6 +28,7 @@ func TestRefusalSaysWhyAndWhatNext(t *testing.T) {
 }
 
 func TestDenialAbortsTheTransactionInPsql(t *testing.T) {
+	t.Parallel()
 	s := openShop(t)
 	cmd := psql(t, s.DatabaseURL("coder", "db"))
 	cmd.Stdin = strings.NewReader("BEGIN;\ninsert into orders values (9, 9);\ndelete from orders;\nCOMMIT;\nselect count(*) from orders;\n")
@@ -37,6 +39,7 @@ func TestDenialAbortsTheTransactionInPsql(t *testing.T) {
 }
 
 func TestDenialAbortsTheTransactionInPgx(t *testing.T) {
+	t.Parallel()
 	s := openShop(t)
 	modes := []pgx.QueryExecMode{pgx.QueryExecModeCacheStatement, pgx.QueryExecModeCacheDescribe, pgx.QueryExecModeDescribeExec, pgx.QueryExecModeExec, pgx.QueryExecModeSimpleProtocol}
 	for _, mode := range modes {
@@ -81,6 +84,7 @@ func TestDenialAbortsTheTransactionInPgx(t *testing.T) {
 // Each script is sent through the gateway with a denied statement in it, and
 // straight to the server with a syntax error in its place.
 func TestDenialIsAnsweredLikeAServerError(t *testing.T) {
+	t.Parallel()
 	s := openShop(t)
 	const insert = "insert into notes values (1, 'x')"
 	sync := []message{syncMessage}
@@ -138,6 +142,7 @@ func TestDenialIsAnsweredLikeAServerError(t *testing.T) {
 }
 
 func TestEveryExecutionIsAnAction(t *testing.T) {
+	t.Parallel()
 	s := openShop(t)
 	w := s.wire("coder")
 	w.expect("ParseComplete ready:I", parse("add", "insert into notes values ($1, $2)"), syncMessage)

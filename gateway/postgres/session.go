@@ -13,7 +13,6 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/wirelatch/wirelatch/audit"
 	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/parsers/sql"
@@ -97,7 +96,7 @@ func (s *session) run(ctx context.Context) {
 		s.cancelUpstream(context.WithoutCancel(ctx))
 	}
 	s.ledger.abandon(s.server)
-	s.upstream.permit.Finish(audit.Outcome{Status: "disconnected"})
+	s.upstream.permit.Finish(gateway.Outcome{Status: "disconnected"})
 }
 
 // hangUp wakes both goroutines, and leaves time for a last word to the client.
@@ -154,7 +153,7 @@ func (s *session) stillValid(cfg *config.Config) error {
 	if mayWrite(cfg, s.connect.Identity.Agent, s.upstream.endpoint.Name) != s.upstream.writes {
 		return errors.New("wirelatch ended the session, because the policy now differs in whether this agent may write; connect again")
 	}
-	if limit := s.upstream.endpoint.Postgres.Limits.IdleInTransaction; limit != 0 && s.stall.length(&s.ledger) > limit {
+	if limit := s.pinned.Limits.IdleInTransaction; limit != 0 && s.stall.length(&s.ledger) > limit {
 		s.end(problemf(codeIdleTimeout, "terminating connection due to idle-in-transaction timeout"))
 	}
 	return nil

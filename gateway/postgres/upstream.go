@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"net"
+	"strconv"
 	"sync"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -45,6 +46,9 @@ func (u upstream) connect(ctx context.Context, settings map[string]string) (*pgc
 	}
 	cfg := base.Copy()
 	cfg.Host, cfg.Database, cfg.RuntimeParams = u.host().Name, u.endpoint.Postgres.Database, settings
+	if port, err := strconv.ParseUint(u.host().Port, 10, 16); err == nil {
+		cfg.Port = uint16(port) // for error messages: the permit does the dialling
+	}
 	cfg.User, cfg.Password = login.User, login.Password.Reveal()
 	cfg.LookupFunc = func(_ context.Context, host string) ([]string, error) { return []string{host}, nil }
 	cfg.DialFunc = func(ctx context.Context, _, _ string) (net.Conn, error) { return u.permit.Dial(ctx, u.host()) }

@@ -18,7 +18,7 @@ import (
 // The ordinary role that owns every test database.
 const (
 	User     = "app"
-	Password = "pgtest-real-password" //nolint:gosec // for a throwaway server
+	Password = "pgtest-real-password"
 )
 
 var (
