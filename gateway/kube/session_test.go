@@ -137,3 +137,15 @@ func (a *agent) asksAgainOverSPDY() {
 	a.fails(done, "a person refused it")
 	a.ran("exec web echo hi")
 }
+
+// Off loopback the proxy itself is reached over TLS, which the one CA must cover too.
+func TestProxyOverTLS(t *testing.T) {
+	a := start(t, allowRead, holdExec)
+	a.ns.RunPod(t, "web")
+	plain := content(t, strings.TrimPrefix(a.environ[0], "KUBECONFIG="))
+	a.has("the kubeconfig", plain, "proxy-url: http://")
+	a.environ[0] = "KUBECONFIG=" + gatewaytest.File(t, strings.Replace(plain, "proxy-url: http://", "proxy-url: https://", 1))
+	done := a.begin("exec web -- echo hi", "")
+	a.answer(true)
+	a.succeeds(done, "hi\n")
+}
