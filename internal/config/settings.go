@@ -27,6 +27,8 @@ type Settings struct {
 	// AuditRate is how many bytes a second one agent may add to the audit log.
 	// Zero means the log's default.
 	AuditRate int64
+
+	ConsoleSettings
 }
 
 // MakeStateDir makes sure that the state folder exists and is its owner's alone.
@@ -87,7 +89,7 @@ func isUnspecified(host string) bool {
 }
 
 func decodeSettings(b *block) {
-	b.unavailable("console", "state")
+	b.unavailable("state")
 	settings := Settings{
 		StateDir:  b.path("state_dir", "state"),
 		Postgres:  b.listenAddress("postgres", "127.0.0.1:6432"),
@@ -99,6 +101,7 @@ func decodeSettings(b *block) {
 	if settings.Advertise != "" && !validHostName(settings.Advertise) {
 		b.fail(b.at("advertise"), `advertise is a host name or address alone, such as "gateway.internal"`)
 	}
+	settings.ConsoleSettings = decodeConsoleSettings(b, settings.Plaintext)
 	b.config.Gateway = settings
 }
 

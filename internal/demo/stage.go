@@ -37,8 +37,8 @@ var (
 // A stage is a database, an API and a gateway in front of both, all on loopback.
 // Its exported fields fill in the policy.
 type stage struct {
-	Database, API           string
-	PostgresPort, ProxyPort int
+	Database, API                        string
+	PostgresPort, ProxyPort, ConsolePort int
 
 	dir     string
 	gate    *gateway.Gate
@@ -164,11 +164,10 @@ func (s *stage) startGateway(ctx context.Context, logger *slog.Logger) error {
 }
 
 func (s *stage) openGateway(ctx context.Context, logger *slog.Logger) (_ *server.Server, err error) {
-	if s.PostgresPort, err = scratchpg.FreePort(); err != nil {
-		return nil, err
-	}
-	if s.ProxyPort, err = scratchpg.FreePort(); err != nil {
-		return nil, err
+	for _, port := range []*int{&s.PostgresPort, &s.ProxyPort, &s.ConsolePort} {
+		if *port, err = scratchpg.FreePort(); err != nil {
+			return nil, err
+		}
 	}
 	var policy bytes.Buffer
 	if err := template.Must(template.New("").Parse(policyText)).Execute(&policy, s); err != nil {

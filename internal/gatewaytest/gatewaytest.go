@@ -52,7 +52,7 @@ func StartWith(t testing.TB, hcl string, dialer gateway.Dialer) *Gateway {
 		err error
 	)
 	for range 3 { // another process may take a port first
-		g.header = fmt.Sprintf("gateway {\n postgres = %q\n proxy = %q\n}\n", FreeAddress(t), FreeAddress(t))
+		g.header = fmt.Sprintf("gateway {\n postgres = %q\n proxy = %q\n console = %q\n}\n", FreeAddress(t), FreeAddress(t), FreeAddress(t))
 		g.WriteConfig(hcl)
 		if s, err = server.Open(t.Context(), options); err == nil {
 			break
