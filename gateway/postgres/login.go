@@ -105,7 +105,10 @@ func (s *session) open(ctx context.Context, settings map[string]string) error {
 	if err != nil {
 		return err
 	}
-	hijacked, err := conn.Hijack()
+	// After a slow write pgconn keeps a read going, which would steal a reply.
+	if err = conn.SyncConn(ctx); err == nil {
+		s.backend, err = conn.Hijack()
+	}
 	if err == nil {
 		s.charset, err = newCharset(conn.ParameterStatus("client_encoding"), conn.ParameterStatus("server_encoding"))
 	}
@@ -115,7 +118,7 @@ func (s *session) open(ctx context.Context, settings map[string]string) error {
 	if err != nil {
 		return errors.Join(err, conn.Conn().Close())
 	}
-	s.backend, s.pinned.ClientEncoding = hijacked, s.charset.client
+	s.pinned.ClientEncoding = s.charset.client
 	return nil
 }
 
@@ -140,6 +143,8 @@ func (s *session) connectPinned(ctx context.Context, settings map[string]string)
 
 // welcome completes the client's login, once the session's scope is known.
 func (s *session) welcome() error {
+	silence := time.AfterFunc(connectTimeout, func() { s.end(s.explainFailure(context.DeadlineExceeded)) })
+	defer silence.Stop()
 	messages := []pgproto3.Message{&pgproto3.AuthenticationOk{}}
 	for _, name := range slices.Sorted(maps.Keys(s.backend.ParameterStatuses)) {
 		messages = append(messages, &pgproto3.ParameterStatus{Name: name, Value: s.backend.ParameterStatuses[name]})

@@ -1,6 +1,7 @@
 package postgres_test
 
 import (
+	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -8,12 +9,14 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"fmt"
+	"net"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 	"github.com/wirelatch/wirelatch/internal/pgtest"
 	"github.com/wirelatch/wirelatch/internal/scratchpg"
@@ -134,4 +137,26 @@ func TestLostUpstream(t *testing.T) {
 	db.Run(t, fmt.Sprintf("select pg_terminate_backend(%d)", conn.PID()))
 	_, err := conn.ReceiveMessage(t.Context())
 	wantCode(t, err, "57P01")
+}
+
+// A slowWriter makes pgconn start a background read during the login.
+type slowWriter struct{ net.Conn }
+
+func (c slowWriter) Write(p []byte) (int, error) {
+	if p[0] == 'p' {
+		defer time.Sleep(40 * time.Millisecond)
+	}
+	return c.Conn.Write(p)
+}
+
+func TestLoginSurvivesSlowWrites(t *testing.T) {
+	t.Parallel()
+	db := pgtest.New(t)
+	g := gatewaytest.StartWith(t, gatewaytest.PostgresEndpoint(t, db, db.Address(), "")+shopRules, gateway.Dialer{
+		Connect: func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := new(net.Dialer).DialContext(ctx, network, address)
+			return slowWriter{conn}, err
+		},
+	})
+	wantValue(t, pgtest.Connect(t, g.DatabaseURL("reader", "db")), "select 1", "1")
 }
