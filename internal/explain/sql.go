@@ -22,7 +22,8 @@ func readSQL(cfg *config.Config, q Question) (policy.Action, error) {
 	action := policy.Action{Agent: q.Agent, Endpoint: endpoint.Name}
 	var script *sql.Script
 	if script, action.Problem = sql.NewParser().Parse(q.Action); action.Problem == nil {
-		scope := sql.NewScope(sql.Settings{SearchPath: "public", ClientEncoding: "UTF8", Limits: endpoint.Postgres.Limits})
+		mayWrite := cfg.Policy.Grants(q.Agent, endpoint.Name, func(verb *policy.VerbSpec) bool { return verb.Class != policy.Read && verb.Verb != "set" })
+		scope := sql.NewScope(sql.Settings{SearchPath: "public", ClientEncoding: "UTF8", ReadOnly: !mayWrite, Limits: endpoint.Postgres.Limits})
 		plan := script.Resolve(sql.Context{Catalog: sql.Builtin(), Scope: scope})
 		action.Effects, action.Problem = plan.Effects, plan.Problem
 	}

@@ -198,7 +198,7 @@ func (d *Database) noteLeftovers(params parameters) {
 		}
 	}
 	if params.take("sslcert")+params.take("sslkey") != "" {
-		d.note("Not kept: the client certificate (sslcert and sslkey). The starter logs in with a password only.")
+		d.note("Not kept: the client certificate (sslcert and sslkey). To log in with it, use a credential of kind client_certificate.")
 	}
 	if len(params) > 0 {
 		d.note("Not kept, as an endpoint has no such setting: %s.", strings.Join(slices.Sorted(maps.Keys(params)), ", "))
