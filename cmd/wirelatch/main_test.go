@@ -55,6 +55,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("HOME", filepath.Join(env.WorkDir, "home"))
 			env.Setenv("NODE", node)
 			env.Setenv("NODE_PATH", modules)
+			env.Setenv("PGCONNECT_TIMEOUT", "30")
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			env.Setenv(scratchpg.BinVariable, os.Getenv(scratchpg.BinVariable))
 			return nil
