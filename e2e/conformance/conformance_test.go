@@ -39,6 +39,8 @@ var protocols = map[string]func(*testing.T) subject{
 	"http":              plainHTTP,
 	"https":             httpsOne,
 	"https 2":           httpsTwo,
+	"kubernetes create": kubernetesCreate,
+	"kubernetes exec":   kubernetesExec,
 }
 
 var scenarios = []struct {
