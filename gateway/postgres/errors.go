@@ -23,6 +23,7 @@ const (
 	codeUnknownStatement  = "26000"
 	codeBadAuthorization  = "28000"
 	codeBadPassword       = "28P01"
+	codeUnknownPortal     = "34000"
 	codeDenied            = "42501"
 	codeTooLarge          = "54000"
 	codeCancelled         = "57014"

@@ -148,6 +148,12 @@ func (s *session) execute(length int) error {
 	} else if err := s.closeDeferred(); err != nil {
 		return err
 	}
+	if p == nil && name == "" {
+		// It can only be what a failed simple query left behind, which a server
+		// has been seen to crash on.
+		s.begin(nil)
+		return s.refuse(kindExecute, length, problemf(codeUnknownPortal, `portal "" does not exist`))
+	}
 	if p == nil {
 		return s.forward(debt{kind: kindExecute}, length) // a cursor was admitted when it was declared
 	}

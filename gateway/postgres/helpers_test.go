@@ -131,9 +131,6 @@ type wire struct {
 
 func newWire(t *testing.T, conn net.Conn) wire {
 	t.Cleanup(func() { _ = conn.Close() })
-	if err := conn.SetDeadline(time.Now().Add(gatewaytest.Patience)); err != nil {
-		t.Fatal(err)
-	}
 	return wire{pgproto3.NewFrontend(conn, conn), t, conn}
 }
 
@@ -186,6 +183,7 @@ func (w wire) send(messages ...message) {
 // reply describes the next message in a word, or says "closed".
 func (w wire) reply() string {
 	w.t.Helper()
+	_ = w.conn.SetDeadline(time.Now().Add(gatewaytest.Patience)) // a closed connection shows below
 	received, err := w.Receive()
 	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
 		w.t.Fatal("no reply came")

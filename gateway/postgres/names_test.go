@@ -133,3 +133,11 @@ func TestLongPipeline(t *testing.T) {
 		t.Errorf("%d inserts were answered, want %d", got, count)
 	}
 }
+
+func TestUnnamedPortalRunsOnlyIfTheClientBoundIt(t *testing.T) {
+	t.Parallel()
+	w := openShop(t).wire("reader")
+	w.expect("BEGIN ready:T ParseComplete BindComplete ready:T", query("begin"), parse("", "select 1"), bind("", ""), syncMessage)
+	w.expect("RowDescription ERROR:22012 ready:E", query("select 1 / (id - id) from orders"))
+	w.expect("ERROR:34000 ready:E", execute(""), syncMessage)
+}
