@@ -28,6 +28,9 @@ type oracle struct {
 	fingerprint   string
 	prepared      map[string]*sql.Prepared
 	*tally
+
+	// What the open transaction was judged to do so far.
+	wrote, ranCode bool
 }
 
 type tally struct {
@@ -35,6 +38,8 @@ type tally struct {
 	readOnly             int // judged so, and tried in a read-only transaction
 	queries, tables      int // whose locks were compared, and the tables that they locked
 	userCode             int // locked more, but ran a function, trigger or policy
+	described            int // locked more, but only to read a definition
+	carriedOn            int // went on with a write that was judged earlier
 	faults               []string
 }
 
@@ -80,7 +85,12 @@ var (
 	untriable = regexp.MustCompile(`(?i)^(begin|start|commit|end|abort|rollback|savepoint|release|prepare|deallocate|discard|close|` +
 		`set\s+(local\s+|session\s+)?transaction|(re)?set\s+transaction_)`)
 	query = regexp.MustCompile(`(?i)^(\(|select|with|table|values|insert|update|delete|merge|execute)`)
-	// Outside a transaction these need no plan, which saves loading the catalog.
+	// These run a cursor's query, or the deferred checks of a write.
+	carriesOn = regexp.MustCompile(`(?i)^(fetch|move|set\s+constraints)`)
+	// These share-lock a table to read its definition, and never its rows.
+	describes = regexp.MustCompile(`(?i)pg_get_(\w+def|expr)|pg_partition_|satisfies_hash_partition|_to_xmlschema|` +
+		`pg_rules|pg_policies|pg_views|information_schema\.views`)
+	// Outside a transaction these are not tried, which saves loading the catalog.
 	definition = regexp.MustCompile(`(?i)^(create|alter|drop|grant|revoke|comment)`)
 )
 
@@ -92,15 +102,21 @@ func (o *oracle) run(where string, s regresssql.Statement) error {
 	var plan *sql.Plan
 	if err != nil {
 		o.unparsed++
-	} else if !idle || !definition.MatchString(s.Text) {
+	} else {
 		if idle {
+			o.wrote, o.ranCode = false, false
+		}
+		skipped := idle && definition.MatchString(s.Text) && o.context.Scope != nil
+		if idle && !skipped {
 			o.settle()
 		}
 		o.context.InBlock = !idle
 		plan = script.Resolve(o.context)
-		if plan.Problem == nil && o.session.TxStatus() != 'E' && !s.CopyIn && !untriable.MatchString(s.Text) {
+		if !skipped && plan.Problem == nil && o.session.TxStatus() != 'E' && !s.CopyIn && !untriable.MatchString(s.Text) {
 			o.try(where, s.Text, plan)
 		}
+		o.wrote = o.wrote || !onlyReads(plan)
+		o.ranCode = o.ranCode || slices.ContainsFunc(plan.Effects, func(e policy.Effect) bool { return e.String() == "admin do" })
 	}
 
 	if s.CopyIn {
@@ -138,11 +154,14 @@ where pid = pg_backend_pid() and (locktype = 'transactionid' or c.oid >= 16384 a
 
 // trial runs text and undoes it. It returns the locks that were held at the end.
 func (o *oracle) trial(text string) (locks []lock, err error) {
-	begin, undo := "begin;", "rollback"
+	begin, undo := "begin", "rollback"
 	if o.session.TxStatus() == 'T' {
-		begin, undo = "savepoint trial;", "rollback to trial; release trial"
+		begin, undo = "savepoint trial", "rollback to trial; release trial"
 	}
-	rows, err := o.rows(begin + text + "\n;" + locksQuery)
+	if _, err := o.rows(begin); err != nil { // alone, since a syntax error stops a whole message
+		o.t.Fatal(err)
+	}
+	rows, err := o.rows(text + "\n;" + locksQuery)
 	for _, row := range rows {
 		locks = append(locks, lock{string(row[0]), string(row[1]), string(row[2]), string(row[3]) == "t"})
 	}
@@ -152,8 +171,16 @@ func (o *oracle) trial(text string) (locks []lock, err error) {
 	return locks, err
 }
 
+func onlyReads(plan *sql.Plan) bool {
+	return !slices.ContainsFunc(plan.Effects, func(e policy.Effect) bool { return e.Verb != "select" && e.Verb != "listen" })
+}
+
 func (o *oracle) try(where, text string, plan *sql.Plan) {
-	readOnly := !slices.ContainsFunc(plan.Effects, func(e policy.Effect) bool { return e.Verb != "select" && e.Verb != "listen" })
+	readOnly := onlyReads(plan)
+	if o.wrote && carriesOn.MatchString(text) {
+		o.carriedOn++
+		return
+	}
 	if !readOnly && !query.MatchString(text) {
 		return
 	}
@@ -195,7 +222,9 @@ func (o *oracle) try(where, text string, plan *sql.Plan) {
 	o.tables += len(tables)
 	switch {
 	case missing == nil:
-	case slices.ContainsFunc(plan.Effects, func(e policy.Effect) bool { return e.Verb == "call" }),
+	case describes.MatchString(text) && !slices.ContainsFunc(missing, func(l lock) bool { return l.mode != "AccessShareLock" }):
+		o.described++
+	case o.ranCode, slices.ContainsFunc(plan.Effects, func(e policy.Effect) bool { return e.Verb == "call" }),
 		slices.ContainsFunc(locks, func(l lock) bool { return l.hasCode }):
 		o.userCode++
 	default:
@@ -216,8 +245,9 @@ func (o *oracle) close() {
 }
 
 func (c *tally) report(t *testing.T) {
-	t.Logf("%d statements, %d of them not parsed; %d judged read-only; %d queries locked %d tables; %d locked more in user code; %d faults",
-		c.statements, c.unparsed, c.readOnly, c.queries, c.tables, c.userCode, len(c.faults))
+	t.Logf("%d statements, %d of them not parsed; %d judged read-only; %d queries locked %d tables",
+		c.statements, c.unparsed, c.readOnly, c.queries, c.tables)
+	t.Logf("apart: %d in user code, %d describing, %d carrying on; %d faults", c.userCode, c.described, c.carriedOn, len(c.faults))
 	for _, fault := range c.faults {
 		t.Error(fault)
 	}

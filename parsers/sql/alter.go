@@ -37,6 +37,7 @@ func (r *resolver) alterTable(n *syntax.Node) {
 			r.dropColumn(r.withChildren(tables), command)
 		case "AT_DropConstraint":
 			r.dropConstraint(tables, command)
+		case "AT_SetRelOptions", "AT_SetOptions": // whose values only look like types
 		case "AT_DropIdentity":
 			r.doubt()
 		case "AT_ChangeOwner":

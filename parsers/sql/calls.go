@@ -20,7 +20,7 @@ type callKey struct {
 // candidates are the overloads that a call may reach, whatever its types.
 type candidates struct {
 	routines []*catalog.Routine
-	plain    bool // all are built in and harmless
+	inert    bool // there are some, and no choice among them has any effect
 }
 
 // A site is a place where a function or operator is called.
@@ -41,14 +41,19 @@ func (r *resolver) lookUp(key callKey) *candidates {
 	if known := r.candidates[key]; known != nil {
 		return known
 	}
-	found := &candidates{plain: true}
-	for _, ref := range r.find(key.class, key.name) {
+	refs := r.find(key.class, key.name)
+	found := &candidates{inert: len(refs) > 0 && !r.typesMatter()}
+	r.candidates[key] = found
+	if !slices.ContainsFunc(refs, func(ref ref) bool { return !ref.id.Builtin() }) && found.inert && key.class == catalog.Operators {
+		return found // which saves going through the dozens of overloads of =
+	}
+	for _, ref := range refs {
 		if routine := r.view.Routine(ref.id); key.args == anyCount || routine.Accepts(key.args) {
 			found.routines = append(found.routines, routine)
-			found.plain = found.plain && ref.id.Builtin() && r.conductOf(ref.id) == harmless
+			found.inert = found.inert && ref.id.Builtin() && r.conductOf(ref.id) == harmless
 		}
 	}
-	r.candidates[key] = found
+	found.inert = found.inert && len(found.routines) > 0
 	return found
 }
 
@@ -107,10 +112,9 @@ func (r *resolver) call(s site) {
 		}
 	}
 	switch {
+	case s.candidates.inert:
 	case len(s.candidates.routines) > 0:
-		if !s.candidates.plain || r.typesMatter() {
-			r.query.sites = append(r.query.sites, s)
-		}
+		r.query.sites = append(r.query.sites, s)
 	case !isCast && !s.maybeField:
 		r.later(func() { r.unknownRoutine(s) })
 	}
@@ -133,7 +137,7 @@ func (r *resolver) unknownRoutine(s site) {
 			return
 		}
 	}
-	r.plan.Missing = true
+	r.plan.Missing = r.plan.Missing || s.key.name.Name != "unnest" // which in FROM takes any number of arrays
 	for _, ref := range r.resolve(s.key.class, s.key.name) {
 		if ref.id == 0 {
 			r.emit(verbCall, ref.name, false)

@@ -106,8 +106,9 @@ func (r *resolver) named(class catalog.Class, name catalog.Name) (refs []ref, su
 	if sure && last.State == catalog.Created {
 		namings = namings[len(namings)-1:]
 	}
-	for _, naming := range namings {
-		refs = append(refs, ref{naming.ID, name})
+	refs = make([]ref, len(namings))
+	for i, naming := range namings {
+		refs[i] = ref{naming.ID, name}
 	}
 	return refs, sure
 }
@@ -131,7 +132,11 @@ func (r *resolver) find(class catalog.Class, name catalog.Name) []ref {
 	for _, path := range r.scope.now.lists {
 		for _, stop := range r.stops(path, class) {
 			refs, sure := r.named(class, catalog.Name{Schema: stop.schema, Name: name.Name})
-			found = append(found, refs...)
+			if found == nil {
+				found = refs
+			} else {
+				found = append(found, refs...)
+			}
 			if sure && stop.sure && !overloads && r.plannedWith(refs[0].id) {
 				break
 			}

@@ -68,7 +68,7 @@ func TestCommittedTemporaryTables(t *testing.T) {
 func TestMissing(t *testing.T) {
 	c := load(t, pgtest.New(t, "create table t (id int)"))
 	for text, want := range map[string]bool{
-		"select t.id, t.ctid, lower('a'), 1::int8 from t": false, "create table u (id serial); table u": false,
+		"select t.id, t.ctid, lower('a'), 1::int8 from t, unnest('{}'::int[], '{}'::int[]) u": false, "create table u (id serial); table u": false,
 		"table u": true, "select f()": true, "select t.f from t": true, "select 1::d": true, "select 1 ### 1": true,
 	} {
 		if got := parse(t, text).Resolve(c).Missing; got != want {

@@ -23,8 +23,8 @@ const (
 	maxBrackets      = 2_000
 	maxTreeDepth     = 10_000 // past what a server's default stack allows
 
-	shallowChain = 256 // fits any thread's stack
-	largeTokens  = 1 << 16
+	stackPerToken = 1 << 10 // several times what a level of the tree takes
+	largeTokens   = 1 << 16
 )
 
 // An Error is a refusal in PostgreSQL's own terms.
@@ -73,9 +73,7 @@ func Parse(text string) (Tree, error) {
 	var encoded string
 	var err error
 	parse := func() { encoded, err = parser.ParseToJSON(text) }
-	if size.depth <= shallowChain {
-		parse()
-	} else if err := onStack(2+size.depth/1024, parse); err != nil {
+	if err := onStack(size.depth*stackPerToken, parse); err != nil {
 		return Tree{}, &Error{Code: "53000", Message: "the gateway could not start its parser: " + err.Error(), Hint: "Try again."}
 	}
 	if err != nil {

@@ -11,6 +11,15 @@ static inline void *wirelatch_thread(void *handle) {
 	return 0;
 }
 
+static inline size_t wirelatch_default_stack(void) {
+	pthread_attr_t attr;
+	size_t size = 0;
+	if (pthread_attr_init(&attr)) return 0;
+	pthread_attr_getstacksize(&attr, &size);
+	pthread_attr_destroy(&attr);
+	return size;
+}
+
 static inline int wirelatch_run_on_stack(uintptr_t handle, size_t size) {
 	pthread_attr_t attr;
 	pthread_t thread;
@@ -29,17 +38,24 @@ import (
 	"syscall"
 )
 
-// onStack runs work on a new thread whose C stack has the given size. The
-// threads that Go makes get whatever the C library likes, 128 KiB with musl,
-// and overflowing that ends the process.
-func onStack(mebibytes int, work func()) error {
+// threadStack is the C stack of the threads that Go makes: whatever the C
+// library likes, which is 128 KiB with musl. Overflowing it ends the process.
+var threadStack = int(C.wirelatch_default_stack())
+
+// onStack runs work with that many bytes of C stack to spare, on a new thread
+// if need be.
+func onStack(bytes int, work func()) error {
+	if bytes <= threadStack/2 {
+		work()
+		return nil
+	}
 	done := make(chan struct{})
 	handle := cgo.NewHandle(func() {
 		defer close(done)
 		work()
 	})
 	defer handle.Delete()
-	if errno := C.wirelatch_run_on_stack(C.uintptr_t(handle), C.size_t(mebibytes)<<20); errno != 0 {
+	if errno := C.wirelatch_run_on_stack(C.uintptr_t(handle), C.size_t(2+bytes>>20)<<20); errno != 0 {
 		return syscall.Errno(errno)
 	}
 	<-done
