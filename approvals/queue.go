@@ -20,6 +20,9 @@ const (
 	// over largeCard bytes go sooner. The audit log has them all.
 	keptFinished = 256
 	largeCard    = 64 << 10
+
+	// anyHold, as the id of what has changed, wakes every waiter.
+	anyHold = "*"
 )
 
 var (
@@ -62,7 +65,7 @@ func (q *Queue) announce(id string) {
 	close(q.changed)
 	q.changed = make(chan struct{})
 	for wake, awaited := range q.waiters {
-		if awaited == id {
+		if awaited == id || id == anyHold {
 			close(wake)
 			delete(q.waiters, wake)
 		}
@@ -99,7 +102,9 @@ func (q *Queue) Open(ctx context.Context, digest string, card Card, body []byte,
 	if err := q.makeRoom(ctx, card.Agent, now); err != nil {
 		return Hold{}, err
 	}
-	card.BodySize = len(body)
+	if card.BodySize = len(body); len(body) > 0 {
+		card.BodySHA256 = sha256Hex(body)
+	}
 	encoded, err := json.Marshal(card)
 	if err != nil {
 		return Hold{}, err
@@ -126,6 +131,9 @@ func (q *Queue) makeRoom(ctx context.Context, agent string, now time.Time) error
 			return err
 		}
 	}
+	if _, err := q.db.ExecContext(ctx, `DELETE FROM showings WHERE hold NOT IN (SELECT id FROM holds)`); err != nil {
+		return err
+	}
 	var open int
 	err = q.db.QueryRowContext(ctx, `SELECT count(*) FROM holds WHERE agent = $1 AND status = 'pending'`, agent).Scan(&open)
 	if err == nil && open >= MaxOpen {
@@ -137,39 +145,21 @@ func (q *Queue) makeRoom(ctx context.Context, agent string, now time.Time) error
 // Wait returns the hold once it is no longer pending. An approved one must
 // still be claimed with [Queue.Use].
 func (q *Queue) Wait(ctx context.Context, id string) (Hold, error) {
-	changed, stop := q.subscribe(id)
-	defer stop()
 	for {
+		changed, stop := q.subscribe(id)
 		hold, err := q.Get(ctx, id)
-		if err != nil || hold.Status != Pending {
+		if err == nil && hold.Status == Pending {
+			select {
+			case <-changed:
+			case <-time.After(time.Until(hold.Expires)):
+			case <-ctx.Done():
+				err = ctx.Err()
+			}
+		}
+		if stop(); err != nil || hold.Status != Pending {
 			return hold, err
 		}
-		select {
-		case <-changed: // no change leaves a hold pending
-		case <-time.After(time.Until(hold.Expires)):
-		case <-ctx.Done():
-			return hold, ctx.Err()
-		}
 	}
-}
-
-// Answer settles a pending hold. Any later answer is an error.
-func (q *Queue) Answer(ctx context.Context, id string, answer Answer) (Hold, error) {
-	update := `status = 'denied', body = NULL`
-	if answer.Approve {
-		update = `status = 'approved'`
-	}
-	answered, err := q.change(ctx, id,
-		`UPDATE holds SET `+update+`, answered_by = $1, note = $2 WHERE id = $3 AND status = 'pending' AND expires_ms > $4`,
-		answer.By, answer.Note, id, time.Now().UnixMilli())
-	if err != nil {
-		return Hold{}, err
-	}
-	hold, err := q.Get(ctx, id)
-	if err == nil && !answered {
-		err = fmt.Errorf("hold %s is already %s", id, hold.Status)
-	}
-	return hold, err
 }
 
 // Use claims an approval, and reports false if it is gone.

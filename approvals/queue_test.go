@@ -87,7 +87,7 @@ func TestWhatBecomesOfAHold(t *testing.T) {
 					case "sleep":
 						time.Sleep(time.Minute)
 					default:
-						_, err = q.Answer(ctx, id, approvals.Answer{Approve: step == "approve", By: "operator"})
+						_, err = q.Vote(ctx, id, approvals.Vote{Approve: step == "approve", By: "operator"})
 					}
 					if (ok && err == nil) == refused {
 						t.Errorf("%s: %v, %v", step, ok, err)
@@ -119,7 +119,7 @@ func TestRacesHaveOneWinner(t *testing.T) {
 		id := pending[0].ID
 		var winner atomic.Value
 		answers := successes(func(i int) bool {
-			_, err := q.Answer(ctx, id, approvals.Answer{Approve: true, By: fmt.Sprint(i)})
+			_, err := q.Vote(ctx, id, approvals.Vote{Approve: true, By: fmt.Sprint(i)})
 			return err == nil && winner.CompareAndSwap(winner.Load(), fmt.Sprint(i))
 		})
 		uses := successes(func(int) bool {
@@ -144,7 +144,7 @@ func TestRacesHaveOneWinner(t *testing.T) {
 func TestWait(t *testing.T) {
 	withQueue(t, func(t *testing.T, q queue) {
 		start, answered, silent, changed := time.Now(), q.open("a"), q.open("b"), q.Changed()
-		time.AfterFunc(time.Second, func() { _, _ = q.Answer(t.Context(), answered, approvals.Answer{}) })
+		time.AfterFunc(time.Second, func() { _, _ = q.Vote(t.Context(), answered, approvals.Vote{}) })
 		if hold, err := q.Wait(t.Context(), answered); hold.Status != approvals.Denied || time.Since(start) != time.Second {
 			t.Errorf("%s after %v (%v)", hold.Status, time.Since(start), err)
 		}

@@ -41,7 +41,7 @@ func (q *Queue) Body(ctx context.Context, id string) (body []byte, err error) {
 
 func (q *Queue) query(ctx context.Context, condition string, args ...any) ([]Hold, error) {
 	//nolint:gosec // every condition is a constant
-	statement := `SELECT id, card, status, created_ms, expires_ms, answered_by, note FROM holds WHERE ` + condition + ` ORDER BY created_ms, id`
+	statement := `SELECT id, card, status, created_ms, expires_ms, answered_by, note, votes, outcome FROM holds WHERE ` + condition + ` ORDER BY created_ms, id`
 	rows, err := q.db.QueryContext(ctx, statement, args...)
 	if err != nil {
 		return nil, err
@@ -50,14 +50,14 @@ func (q *Queue) query(ctx context.Context, condition string, args ...any) ([]Hol
 	holds := []Hold{}
 	for rows.Next() {
 		var (
-			hold             Hold
-			card             []byte
-			created, expires int64
+			hold                 Hold
+			card, votes, outcome []byte
+			created, expires     int64
 		)
-		if err := rows.Scan(&hold.ID, &card, &hold.Status, &created, &expires, &hold.AnsweredBy, &hold.Note); err != nil {
+		if err := rows.Scan(&hold.ID, &card, &hold.Status, &created, &expires, &hold.AnsweredBy, &hold.Note, &votes, &outcome); err != nil {
 			return nil, err
 		}
-		if err := json.Unmarshal(card, &hold.Card); err != nil {
+		if err := errors.Join(json.Unmarshal(card, &hold.Card), json.Unmarshal(votes, &hold.Votes), json.Unmarshal(outcome, &hold.Outcome)); err != nil {
 			return nil, err
 		}
 		hold.Created, hold.Expires = time.UnixMilli(created), time.UnixMilli(expires)

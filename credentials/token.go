@@ -77,7 +77,8 @@ func generateSigningKey() ([]byte, error) {
 }
 
 // Mint returns a token that identifies agent for ttl, rounded up to a whole
-// second. It needs no escaping in a URL.
+// second. It needs no escaping in a URL. Mint through the access package, which
+// keeps the record that revoking needs.
 func (s *Signer) Mint(agent string, ttl time.Duration) (string, error) {
 	if agent == "" {
 		return "", errors.New("a token needs an agent's name")
@@ -102,6 +103,15 @@ func (s *Signer) Mint(agent string, ttl time.Duration) (string, error) {
 // Verify returns a token's claims, or [ErrTokenInvalid] or [ErrTokenExpired].
 // Checking a token again costs a map lookup.
 func (s *Signer) Verify(token string) (Claims, error) {
+	claims, err := s.Inspect(token)
+	if err == nil && !time.Now().Before(claims.Expires) {
+		return Claims{}, ErrTokenExpired
+	}
+	return claims, err
+}
+
+// Inspect is [Signer.Verify] for a token that may have expired.
+func (s *Signer) Inspect(token string) (Claims, error) {
 	if len(token) > maxTokenBytes {
 		return Claims{}, ErrTokenInvalid
 	}
@@ -111,9 +121,6 @@ func (s *Signer) Verify(token string) (Claims, error) {
 			return Claims{}, ErrTokenInvalid
 		}
 		s.verified.Add(strings.Clone(token), claims)
-	}
-	if !time.Now().Before(claims.Expires) {
-		return Claims{}, ErrTokenExpired
 	}
 	return claims, nil
 }

@@ -29,10 +29,12 @@ type Request struct {
 // A ruling is a decision, with what it rests on.
 type ruling struct {
 	policy.Decision
-	config *config.Config
+	*standing
 	cause  Cause
+	paused bool
 
 	holdID     string
+	used       string // the hold whose approval it spent
 	answeredBy string
 	note       string
 	lapses     time.Time // of an approval
@@ -47,9 +49,13 @@ func (r *ruling) deny(cause Cause, reason string) {
 // and that decision is on record. Otherwise it returns the refusal.
 func (g *Gate) Admit(ctx context.Context, r *Request) (Permit, *Refusal) {
 	ruling := g.decide(r)
-	if ruling.Verdict == policy.Hold {
-		for since := time.Now(); ruling.Verdict == policy.Hold; {
-			ruling = g.hold(ctx, r, ruling, since)
+	if ruling.Verdict == policy.Hold || ruling.paused {
+		for since := time.Now(); ruling.Verdict == policy.Hold || ruling.waits(r); {
+			if ruling.waits(r) {
+				ruling = g.pause(ctx, r, ruling, since)
+			} else {
+				ruling = g.hold(ctx, r, ruling, since)
+			}
 		}
 	}
 	id, refusal := g.settle(ctx, r, &ruling)
@@ -57,7 +63,7 @@ func (g *Gate) Admit(ctx context.Context, r *Request) (Permit, *Refusal) {
 		return Permit{}, refusal
 	}
 	return Permit{
-		ID: id, gate: g, config: ruling.config, endpoint: r.Endpoint,
+		ID: id, gate: g, config: ruling.config, endpoint: r.Endpoint, identity: r.Identity, holdID: ruling.used,
 		started: time.Now(), lapses: ruling.lapses, approved: ruling.approved,
 	}, nil
 }
@@ -80,15 +86,21 @@ func (g *Gate) Screen(ctx context.Context, r *Request) *Refusal {
 func (g *Gate) Verdict(r *Request) policy.Verdict { return g.decide(r).Verdict }
 
 func (g *Gate) decide(r *Request) ruling {
-	result := ruling{config: g.Config()}
+	now := time.Now()
+	result := ruling{standing: g.current(now)}
 	r.Action.Agent = r.Identity.Agent
 	if r.Endpoint != nil {
 		r.Action.Endpoint = r.Endpoint.Name
 	}
-	if err := r.Identity.check(result.config, time.Now()); err != nil {
+	if err := r.Identity.check(result.config, now); err != nil {
 		result.deny(Unidentified, err.Error())
 		return result
 	}
+	if cause, err := result.bars(r.Identity); err != nil {
+		result.deny(cause, err.Error())
+		return result
+	}
+	result.paused = result.order(r.Identity.Agent) != nil
 	if r.Action.Problem == nil && !sameEndpoint(r.Endpoint, result.config) {
 		result.deny(Outdated, "the endpoint's configuration has changed")
 		return result
@@ -110,8 +122,8 @@ func sameEndpoint(endpoint *config.Endpoint, cfg *config.Config) bool {
 
 // settle records a final ruling, and turns anything but a recorded allow into a refusal.
 func (g *Gate) settle(ctx context.Context, r *Request, ruling *ruling) (audit.ID, *Refusal) {
-	if ruling.holdID != "" && ruling.Verdict == policy.Deny {
-		ctx = context.WithoutCancel(ctx) // a hold's end is recorded even if its client has gone
+	if (ruling.holdID != "" || ruling.paused) && ruling.Verdict == policy.Deny {
+		ctx = context.WithoutCancel(ctx) // a wait's end is recorded even if its client has gone
 	}
 	id, err := g.record(ctx, r, ruling)
 	switch {
@@ -120,7 +132,12 @@ func (g *Gate) settle(ctx context.Context, r *Request, ruling *ruling) (audit.ID
 	case err != nil:
 		return "", g.unrecorded(err)
 	case ruling.Verdict != policy.Allow:
-		return "", newRefusal(id, r, ruling)
+		refusal := newRefusal(id, r, ruling)
+		// A client that has gone hears nothing, and some protocols show a problem alone.
+		if ruling.Reason != clientLeft && refusal.Problem == nil && ruling.cause != Unidentified {
+			refusal.Note = g.takeNote(ctx, r.Identity.Agent)
+		}
+		return "", refusal
 	}
 	return id, nil
 }
@@ -129,6 +146,9 @@ func (g *Gate) record(ctx context.Context, r *Request, ruling *ruling) (audit.ID
 	entry := audit.Entry{
 		Action: g.redactAction(r), Protocol: r.Protocol, Client: r.Identity.Client, TokenID: r.Identity.TokenID,
 		Decision: ruling.Decision, HoldID: ruling.holdID, AnsweredBy: ruling.answeredBy, Note: ruling.note,
+	}
+	if ruling.Grant != nil && entry.Note == "" && ruling.Verdict != policy.Deny {
+		entry.Note = ruling.Grant.Label
 	}
 	entry.Decision.Reason = g.Redact(entry.Decision.Reason)
 	if effect := entry.Decision.Effect; effect != nil && entry.Action != &r.Action {

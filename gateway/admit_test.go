@@ -82,7 +82,7 @@ func TestNothingPassesWithoutTheAuditLog(t *testing.T) {
 		r.want(waiting, "waiting")
 
 		// The log can also fail between an answer and its use.
-		_, err := r.Holds.Answer(t.Context(), approved.toldOf, approvals.Answer{Approve: true, By: "operator"})
+		_, err := r.Holds.Vote(t.Context(), approved.toldOf, approvals.Vote{Approve: true, By: "operator"})
 		r.must(err)
 		r.wantRefusal(approved, gateway.Unavailable, "audit log")
 	})

@@ -11,13 +11,20 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/hashicorp/hcl/v2"
+	"golang.org/x/time/rate"
 
 	"github.com/wirelatch/wirelatch/approvals"
 	"github.com/wirelatch/wirelatch/audit"
 	"github.com/wirelatch/wirelatch/credentials"
+	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/config"
 )
 
@@ -25,6 +32,7 @@ import (
 type Parts struct {
 	Audit     *audit.Log
 	Holds     *approvals.Queue
+	Access    access.Store
 	Signer    *credentials.Signer
 	Authority *credentials.Authority
 	Dialer    Dialer
@@ -37,7 +45,15 @@ type Parts struct {
 type Gate struct {
 	Parts
 
-	config  atomic.Pointer[config.Config]
+	standing  atomic.Pointer[standing]
+	changing  sync.Mutex        // held to replace the standing
+	unsaved   []approvals.Order // stops that the store has not taken; under changing
+	answering sync.Mutex        // held from counting a vote to recording it
+	finishing sync.WaitGroup    // outcomes on their way to the store
+
+	brake   brake
+	serials atomic.Uint64 // of watches
+	desks   sync.Map      // an approver's name to its *desk
 	keeper  credentials.Keeper
 	watches sync.Map // of *watch
 	pools   sync.Map // an endpoint's Definition to its *pool
@@ -45,12 +61,30 @@ type Gate struct {
 
 // New returns a Gate that enforces cfg.
 func New(ctx context.Context, cfg *config.Config, parts Parts) (*Gate, error) {
-	g := &Gate{Parts: parts}
-	return g, g.Reload(ctx, cfg)
+	g, err := Idle(ctx, cfg, parts)
+	if err != nil {
+		return nil, err
+	}
+	return g, g.checkSources(ctx, cfg)
 }
 
-// Config returns the configuration in force.
-func (g *Gate) Config() *config.Config { return g.config.Load() }
+// Idle returns a Gate for operators alone, while no gateway runs. It reads no secret.
+func Idle(ctx context.Context, cfg *config.Config, parts Parts) (_ *Gate, err error) {
+	g := &Gate{Parts: parts}
+	if g.brake.addresses, err = lru.New[netip.Prefix, *rate.Limiter](trackedAddresses); err != nil {
+		return nil, err
+	}
+	return g, g.load(ctx, cfg)
+}
+
+// Close waits for what is still being stored. Call it after the last action.
+func (g *Gate) Close() error {
+	g.finishing.Wait()
+	return nil
+}
+
+// Config returns the configuration in force, with the grants in its policy.
+func (g *Gate) Config() *config.Config { return g.current(time.Now()).config }
 
 // Reload puts cfg in force, for open connections too. If a secret or CA file
 // that it names cannot be read, the old configuration stays, unless the secret's
@@ -59,13 +93,17 @@ func (g *Gate) Reload(ctx context.Context, cfg *config.Config) error {
 	if err := g.checkSources(ctx, cfg); err != nil {
 		return err
 	}
-	if old := g.Config(); old != nil && old.Gateway != cfg.Gateway {
+	if old := g.Config(); old.Gateway != cfg.Gateway {
 		g.Log.Warn("the gateway block has changed, which takes effect at the next start; the rest is in force now")
 		running := *cfg
 		running.Gateway = old.Gateway
 		cfg = &running
 	}
-	g.config.Store(cfg)
+	g.changing.Lock()
+	next := *g.standing.Load()
+	next.loaded = cfg
+	g.publish(&next)
+	g.changing.Unlock()
 	g.dropPools()
 	g.Review()
 	return nil
@@ -75,16 +113,21 @@ func (g *Gate) Reload(ctx context.Context, cfg *config.Config) error {
 // so that none can be logged.
 func (g *Gate) checkSources(ctx context.Context, cfg *config.Config) error {
 	var problems []error
-	for _, name := range slices.Sorted(maps.Keys(cfg.Credentials)) {
-		credential := cfg.Credentials[name]
-		for _, source := range credential.Sources {
+	check := func(block, name string, at hcl.Range, sources []credentials.Source) {
+		for _, source := range sources {
 			switch _, err := g.keeper.Read(ctx, source); {
 			case errors.Is(err, credentials.ErrUnavailable):
-				g.Log.Warn("a secret cannot be read yet, and whatever needs it is denied until it can", "credential", name, "error", g.Redact(err.Error()))
+				g.Log.Warn("a secret cannot be read yet, and whatever needs it is denied until it can", block, name, "error", g.Redact(err.Error()))
 			case err != nil:
-				problems = append(problems, fmt.Errorf("%s: credential %q: %w", config.Position(credential.At), name, err))
+				problems = append(problems, fmt.Errorf("%s: %s %q: %w", config.Position(at), block, name, err))
 			}
 		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(cfg.Credentials)) {
+		check("credential", name, cfg.Credentials[name].At, cfg.Credentials[name].Sources)
+	}
+	for _, name := range slices.Sorted(maps.Keys(cfg.Approvers)) {
+		check("approver", name, cfg.Approvers[name].At, slices.Collect(maps.Values(cfg.Approvers[name].Secrets)))
 	}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Endpoints)) {
 		endpoint := cfg.Endpoints[name]

@@ -93,14 +93,14 @@ func (g *Gate) hold(ctx context.Context, r *Request, held ruling, since time.Tim
 	case wait.over(ctx):
 		g.abandon(ctx, wait, &now)
 		return now
-	case now.Verdict == policy.Hold && digestOf(r, wait, now.Holds) != digest:
-		return now
+	case now.waits(r) || (now.Verdict == policy.Hold && digestOf(r, wait, now.Holds) != digest):
+		return now // after a pause, the approval is still there
 	}
 	switch used, err := g.Holds.Use(ctx, hold.ID); {
 	case err != nil:
 		g.storeFailed(err, &now)
 	case used:
-		now.approved = ruleNames(now.Holds)
+		now.used, now.approved = hold.ID, append(ruleNames(now.Holds), hold.Rules...)
 		now.Verdict, now.Reason, now.answeredBy, now.note, now.lapses = policy.Allow, "", hold.AnsweredBy, hold.Note, hold.Expires
 	}
 	return now
@@ -129,12 +129,19 @@ func (g *Gate) awaitAnswer(ctx context.Context, r *Request, wait *Wait, digest s
 	waitCtx, cancel := context.WithDeadline(wait.Context, until)
 	defer cancel()
 	defer context.AfterFunc(ctx, cancel)()
+	go g.whenBarred(waitCtx, r.Identity, cancel)
 	hold, err = g.Holds.Wait(waitCtx, hold.ID)
+	g.answering.Lock() // the answer goes on record before what comes of it
+	cause, barred := g.standing.Load().bars(r.Identity)
+	g.answering.Unlock()
 	switch {
+	case barred != nil:
+		held.deny(cause, barred.Error())
+		g.dropBarred(ctx, held.holdID, r.Identity)
 	case wait.over(ctx):
 		g.abandon(ctx, wait, held)
 	case hold.Status == approvals.Denied:
-		held.deny(Declined, "a person refused it")
+		held.deny(Declined, hold.Refuser()+" refused it")
 		held.answeredBy, held.note = hold.AnsweredBy, hold.Note
 	case hold.Status == approvals.Expired || waitCtx.Err() != nil:
 		held.deny(Unanswered, fmt.Sprintf("nobody approved it within %v", timeout))
@@ -152,7 +159,8 @@ func (g *Gate) openHold(ctx context.Context, r *Request, wait *Wait, digest stri
 	}
 	action := g.redactAction(r)
 	card := approvals.Card{
-		Agent: action.Agent, Endpoint: action.Endpoint, Rules: ruleNames(held.Holds), Reason: g.forCard(reasons(held.Holds)),
+		Agent: action.Agent, Endpoint: action.Endpoint, Kind: r.Endpoint.Kind, Needs: g.needsOf(r, held),
+		Rules: ruleNames(held.Holds), Reason: g.forCard(reasons(held.Holds)),
 		Effects: mapSlice(mapSlice(action.Effects, describeEffect), g.forCard), Text: g.forCard(action.Text),
 		Params: mapSlice(action.Params, g.forCard), Details: mapSlice(wait.Details, g.forCard), InTransaction: wait.InTransaction,
 	}
@@ -167,7 +175,23 @@ func (g *Gate) openHold(ctx context.Context, r *Request, wait *Wait, digest stri
 		return hold, errors.Join(err, g.Holds.Withdraw(lasting, hold.ID)) // it is on no record
 	}
 	held.holdID = hold.ID
+	g.summon(hold)
 	return hold, nil
+}
+
+// dropBarred ends the hold of an agent that was shut out as it was being opened,
+// or whose token was revoked.
+func (g *Gate) dropBarred(ctx context.Context, holdID string, id *Identity) {
+	ctx = context.WithoutCancel(ctx)
+	var err error
+	if order := g.standing.Load().order(id.Agent); order != nil && order.Mode == approvals.Stopped {
+		err = g.denyHolds(ctx, *order)
+	} else {
+		err = g.Holds.Withdraw(ctx, holdID)
+	}
+	if err != nil {
+		g.Log.Error("a hold could not be ended", "hold", holdID, "error", err)
+	}
 }
 
 func (g *Gate) abandon(ctx context.Context, wait *Wait, held *ruling) {
@@ -190,26 +214,29 @@ func (g *Gate) storeFailed(err error, held *ruling) {
 	held.deny(Unavailable, "the gateway cannot store the hold")
 }
 
-// Answer settles a hold on a person's word, and records it.
-func (g *Gate) Answer(ctx context.Context, id string, answer approvals.Answer) (approvals.Hold, error) {
-	if err := g.Audit.Err(); err != nil {
-		return approvals.Hold{}, fmt.Errorf("the answer cannot be recorded: %w", err)
+// finishHold tells a hold's approvers what happened, without keeping the client waiting.
+func (g *Gate) finishHold(id string, outcome Outcome) {
+	g.finishing.Go(func() {
+		if err := g.Holds.Finish(context.Background(), id, approvals.Outcome{Rows: outcome.Rows, Status: outcome.Status, Error: outcome.Error}); err != nil {
+			g.Log.Warn("a hold's outcome could not be stored", "hold", id, "error", err)
+		}
+	})
+}
+
+// whenBarred calls end if an operator shuts the identity out before ctx ends.
+func (g *Gate) whenBarred(ctx context.Context, id *Identity, end func()) {
+	for {
+		s := g.standing.Load()
+		if _, err := s.bars(id); err != nil {
+			end()
+			return
+		}
+		select {
+		case <-s.replaced:
+		case <-ctx.Done():
+			return
+		}
 	}
-	if answer.By == "" {
-		return approvals.Hold{}, errors.New("an answer must say who gave it")
-	}
-	ctx = context.WithoutCancel(ctx) // an answer that counts is recorded, even if its giver has gone
-	answer.Note = g.Redact(answer.Note)
-	hold, err := g.Holds.Answer(ctx, id, answer)
-	if err != nil {
-		return hold, err
-	}
-	kind := "hold-denied"
-	if answer.Approve {
-		kind = "hold-approved"
-	}
-	g.Note(ctx, kind, answer.By, id)
-	return hold, nil
 }
 
 // reasons gives each of the rules' reasons once.
@@ -238,6 +265,9 @@ func ruleNames(rules []*policy.Rule) []string {
 func digestOf(r *Request, wait *Wait, rules []*policy.Rule) string {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q %q %q %q %q\n", r.Action.Agent, r.Endpoint.Definition, mapSlice(r.Action.Effects, describeEffect), r.Action.Params, ruleNames(rules))
+	for _, rule := range rules {
+		fmt.Fprintf(hash, "%v\n", rule.Approval)
+	}
 	for _, part := range append([][]byte{[]byte(r.Action.Text), wait.Body}, wait.Exact...) {
 		fmt.Fprintf(hash, "%d\n", len(part))
 		hash.Write(part)

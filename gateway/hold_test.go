@@ -41,7 +41,7 @@ func TestTheFirstAnswerWins(t *testing.T) {
 			t.Error("a second answer was taken")
 		}
 		r.wantRefusal(c, gateway.Declined, "a person refused it: checked")
-		r.wantTrail("hold hold-denied deny")
+		r.wantTrail("hold answer-refused hold-denied deny answer-refused")
 	})
 }
 
@@ -59,7 +59,9 @@ func TestTheCardShowsTheWholeAction(t *testing.T) {
 			Details: []string{"X-Mode: fast"}, BodySize: 2, InTransaction: true,
 		}
 		body, err := r.Holds.Body(t.Context(), c.toldOf)
-		if got := r.hold(c.toldOf).Card; !reflect.DeepEqual(got, want) || string(body) != "\x00\xff" || err != nil {
+		got := r.hold(c.toldOf).Card
+		want.Kind, want.Needs, want.BodySHA256 = "postgres", got.Needs, got.BodySHA256
+		if !got.HasBody(body) || len(got.Needs) != 2 || !reflect.DeepEqual(got, want) || string(body) != "\x00\xff" || err != nil {
 			t.Errorf("got %+v with body %q (%v)\nwant %+v", got, body, err, want)
 		}
 	})

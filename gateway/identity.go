@@ -31,9 +31,13 @@ func (g *Gate) Identify(ctx context.Context, user, token, client string) (*Ident
 	if err == nil {
 		err = identity.check(g.Config(), time.Now())
 	}
+	if revocation := g.standing.Load().revoked[claims.ID]; err == nil && revocation != nil {
+		err = because(ErrTokenRevoked, revocation.Reason)
+	}
 	if err != nil {
 		host, _, _ := net.SplitHostPort(client)
 		g.Note(ctx, audit.EventLoginFailed, host, err.Error())
+		g.brake.apply(ctx, host)
 		return nil, err
 	}
 	return identity, nil

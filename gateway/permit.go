@@ -22,6 +22,8 @@ type Permit struct {
 	gate     *Gate
 	config   *config.Config
 	endpoint *config.Endpoint
+	identity *Identity
+	holdID   string // of the approval that it spent
 	started  time.Time
 	lapses   time.Time // of an approval, else zero
 	approved []string
@@ -30,7 +32,13 @@ type Permit struct {
 // Current reports whether the permit still stands, for an action that is carried
 // out some time after it was admitted. If not, admit the action again.
 func (p *Permit) Current() bool {
-	return p.gate != nil && p.config == p.gate.Config() && (p.lapses.IsZero() || time.Now().Before(p.lapses))
+	if p.gate == nil {
+		return false
+	}
+	now := time.Now()
+	s := p.gate.current(now)
+	return p.config == s.config && (p.lapses.IsZero() || now.Before(p.lapses)) &&
+		s.order(p.identity.Agent) == nil && s.revoked[p.identity.TokenID] == nil
 }
 
 // An Outcome is how a permitted action ended.
@@ -41,6 +49,9 @@ func (p *Permit) Finish(outcome Outcome) {
 	outcome.Duration = time.Since(p.started)
 	outcome.Error = p.gate.Redact(outcome.Error)
 	p.gate.Audit.Finished(p.ID, outcome)
+	if p.holdID != "" {
+		p.gate.finishHold(p.holdID, outcome)
+	}
 }
 
 // Dial connects to one of the hosts that the endpoint declares.

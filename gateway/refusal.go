@@ -18,6 +18,7 @@ const (
 	Unanswered                // the hold ran out, or its client left
 	Cancelled                 // the agent withdrew the hold
 	Unavailable               // the gateway cannot record
+	Stopped                   // an operator has stopped or paused the agent
 )
 
 // A Refusal tells an agent why not. Each protocol renders it in its own form.
@@ -28,6 +29,9 @@ type Refusal struct {
 	Reason  string
 	AuditID audit.ID
 	HoldID  string
+
+	// Note is what the agent's owner has left for it, if anything.
+	Note string
 
 	// Problem is the action's own, when the cause is Unreadable.
 	Problem error
@@ -59,7 +63,10 @@ func (r *Refusal) Error() string {
 	if r.Rule != "" {
 		text += ` (rule "` + r.Rule + `")`
 	}
-	return text + ": " + r.Reason
+	if text += ": " + r.Reason; r.Note != "" {
+		text += ". A note from your owner: " + r.Note
+	}
+	return text
 }
 
 // Reference names the records that an operator can look up.
@@ -87,6 +94,8 @@ func (r *Refusal) Hint() string {
 		return "Do not retry the same action. Ask the person you work for how to go on."
 	case Unanswered, Cancelled:
 		return "Nothing was sent. Retry when someone is there to approve it."
+	case Stopped:
+		return "Nothing was sent. Do not look for another way; wait until the operator resumes you."
 	case Unavailable:
 		return "Nothing was sent. Tell the operator, and retry later."
 	default:

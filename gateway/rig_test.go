@@ -15,6 +15,7 @@ import (
 	"github.com/wirelatch/wirelatch/audit"
 	"github.com/wirelatch/wirelatch/credentials"
 	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/internal/store"
 	"github.com/wirelatch/wirelatch/policy"
@@ -91,7 +92,7 @@ func (r *rig) start(hcl string) {
 	signer, err := credentials.OpenSigner(r.dir)
 	r.must(err)
 	r.stop = func() { _, _ = log.Close(), db.Close() }
-	parts := gateway.Parts{Audit: log, Holds: approvals.NewQueue(db), Signer: signer, Log: slog.New(slog.DiscardHandler)}
+	parts := gateway.Parts{Audit: log, Holds: approvals.NewQueue(db), Access: access.Store{DB: db, Signer: signer}, Signer: signer, Log: slog.New(slog.DiscardHandler)}
 	r.Gate, err = gateway.New(r.t.Context(), r.parse(hcl), parts)
 	r.must(err)
 }

@@ -11,6 +11,7 @@ import (
 // denies everything.
 type Set struct {
 	endpoints map[string]*endpointRules
+	grants    map[string][]*Grant // by agent
 }
 
 type endpointRules struct {

@@ -17,7 +17,7 @@ func (s *Set) Reaches(agent, endpoint string) bool {
 func (s *Set) Grants(agent, endpoint string, test func(*VerbSpec) bool) bool {
 	rules := s.endpoints[endpoint]
 	return rules != nil && slices.ContainsFunc(rules.granting, func(e *entry) bool {
-		return e.names(agent) && test(e.verb)
+		return e.names(agent) && test(e.verb) && s.switchedOn(e, agent)
 	})
 }
 
@@ -33,9 +33,11 @@ func (s *Set) Decide(a *Action) Decision {
 		if d.Verdict == Deny && d.Rule != nil {
 			return d // a rule's own reason helps more than an earlier lack of a rule
 		}
+		grant := cmp.Or(decision.Grant, d.Grant)
 		if d.Verdict < decision.Verdict || decision.Effect == nil {
 			decision = d
 		}
+		decision.Grant = grant
 		for _, rule := range d.Holds {
 			if !slices.Contains(holds, rule) {
 				holds = append(holds, rule)
@@ -92,10 +94,14 @@ func (s *Set) decideEffect(a *Action, effect *Effect, matched *[]*Rule) Decision
 		refusal  Decision
 		covering *Rule
 		holds    []*Rule
+		grant    *Grant
 	)
 	for i := range found.all {
 		e := entries[i]
 		if !e.names(a.Agent) || !e.touches(&effect.Target) {
+			continue
+		}
+		if e.rule.Granted && s.grantFor(a, effect, "", (*selector).touches) == nil {
 			continue
 		}
 		applies, objection := e.evaluate(a, effect)
@@ -103,13 +109,21 @@ func (s *Set) decideEffect(a *Action, effect *Effect, matched *[]*Rule) Decision
 			continue
 		}
 		covers := e.rule.Verdict != Deny && e.covers(&effect.Target)
+		if covers && e.rule.Granted {
+			switching := s.grantFor(a, effect, "", (*selector).covers)
+			covers, grant = switching != nil, cmp.Or(grant, switching)
+		}
 		switch {
 		case objection != "":
 			if refusal.Rule == nil {
 				refusal = Decision{Effect: effect, Rule: e.rule, Reason: objection}
 			}
 		case e.rule.Verdict == Hold:
-			holds = append(holds, e.rule)
+			if waiver := s.grantFor(a, effect, e.rule.Name, (*selector).covers); waiver != nil && e.rule.Waivable() {
+				grant = waiver
+			} else {
+				holds = append(holds, e.rule)
+			}
 		case !covers:
 			continue
 		}
@@ -126,9 +140,9 @@ func (s *Set) decideEffect(a *Action, effect *Effect, matched *[]*Rule) Decision
 	case covering == nil && !effect.Implied:
 		return Decision{Effect: effect, Reason: "no rule allows it"}
 	case holds != nil:
-		return Decision{Verdict: Hold, Effect: effect, Rule: holds[0], Reason: holds[0].Reason, Holds: holds}
+		return Decision{Verdict: Hold, Effect: effect, Rule: holds[0], Reason: holds[0].Reason, Holds: holds, Grant: grant}
 	default:
-		return Decision{Verdict: Allow, Effect: effect, Rule: covering}
+		return Decision{Verdict: Allow, Effect: effect, Rule: covering, Grant: grant}
 	}
 }
 

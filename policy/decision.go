@@ -38,6 +38,9 @@ type Decision struct {
 
 	// Holds are all the hold rules that matched, when the verdict is Hold.
 	Holds []*Rule
+
+	// Grant is one that the verdict rests on, if any.
+	Grant *Grant
 }
 
 // Timeout is how long a held action waits: the least of its rules' timeouts.

@@ -30,7 +30,44 @@ type Rule struct {
 
 	Reason  string
 	Timeout time.Duration
+
+	// Granted keeps the rule off except where a [Grant] switches it on.
+	Granted bool
+
+	Approval
 }
+
+// An Approval says who must agree to what a rule holds. The zero Approval asks
+// for any one person.
+type Approval struct {
+	Chain  []Step   `json:"chain,omitempty"`
+	Quorum int      `json:"quorum,omitempty"` // different people
+	People []string `json:"people,omitempty"` // nil means anyone
+	Signed bool     `json:"signed,omitempty"`
+
+	// ApprovesAlone lets a model's approval stand without a person's.
+	ApprovesAlone bool `json:"approves_alone,omitempty"`
+}
+
+// A Step is one approver in a chain.
+type Step struct {
+	Approver string `json:"approver"`
+	Model    bool   `json:"model,omitempty"`
+}
+
+// PeopleNeeded is how many different people it takes.
+func (a *Approval) PeopleNeeded() int {
+	steps := 0
+	for _, step := range a.Chain {
+		if !step.Model {
+			steps++
+		}
+	}
+	return max(1, steps, a.Quorum)
+}
+
+// Waivable reports whether a grant can stand in for the approval.
+func (a *Approval) Waivable() bool { return !a.Signed && a.PeopleNeeded() == 1 }
 
 func (r *Rule) String() string {
 	return fmt.Sprintf("%s %q", r.Verdict, r.Name)

@@ -16,13 +16,13 @@ type Target struct {
 
 // A Segment is one step of a target. Its name is never a pattern.
 type Segment struct {
-	Name string
+	Name string `json:"name"`
 
 	// Any stands for every name.
-	Any bool
+	Any bool `json:"any,omitempty"`
 
 	// Guarded is covered only by a rule that spells the name out.
-	Guarded bool
+	Guarded bool `json:"-"`
 }
 
 // Target returns the single thing with the given names.

@@ -5,6 +5,7 @@
 package agentenv
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,7 +16,9 @@ import (
 	"time"
 
 	"github.com/wirelatch/wirelatch/credentials"
+	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/store"
 	"github.com/wirelatch/wirelatch/policy"
 )
 
@@ -105,8 +108,13 @@ func (b *builder) useKeys(ttl time.Duration) error {
 	if err != nil {
 		return err
 	}
-	b.token, err = signer.Mint(b.agent, ttl)
-	return err
+	ctx := context.Background()
+	db, err := store.Open(ctx, settings.StateDir)
+	if err != nil {
+		return err
+	}
+	b.token, err = access.Store{DB: db, Signer: signer}.Mint(ctx, b.agent, ttl)
+	return errors.Join(err, db.Close())
 }
 
 // set gives each of the names a value. Origin says what for, should two clash.
@@ -134,6 +142,9 @@ func addPlaceholders(b *builder) {
 		}
 	}
 	// The shell that started the gateway is often the one that starts the agent.
+	for _, approver := range b.config.Approvers {
+		b.Unset = append(b.Unset, approver.Unset...)
+	}
 	for _, credential := range b.config.Credentials {
 		b.Unset = append(b.Unset, credential.Unset...)
 		for _, source := range credential.Sources {

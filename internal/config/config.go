@@ -22,6 +22,8 @@ type Config struct {
 	Agents      map[string]*Agent
 	Credentials map[string]*Credential
 	Endpoints   map[string]*Endpoint
+	Approvers   map[string]*Approver
+	People      map[string]*Person
 	Rules       []*policy.Rule
 	Policy      *policy.Set
 

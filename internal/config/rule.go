@@ -39,12 +39,16 @@ func ruleDecoder(verdict policy.Verdict) func(*block) {
 		if rule.Require != nil {
 			rule.RequireText = strings.Join(strings.Fields(b.sourceText(rule.Require)), " ")
 		}
+		if verdict != policy.Deny {
+			rule.Granted = b.flag("granted")
+		}
 		if verdict == policy.Hold {
+			rule.Approval = b.approval()
 			if rule.Timeout = b.duration("timeout", defaultHoldTimeout); rule.Timeout == 0 {
 				b.fail(b.at("timeout"), "a hold needs time to be answered; to refuse at once, use a deny")
 			}
 		}
-		b.unavailable("approvers", "quorum", "signed", "granted", "max_rows", "above_rows", "max_result_rows")
+		b.unavailable("max_rows", "above_rows", "max_result_rows")
 		b.rejectUnread()
 		b.skipRest() // reported once is enough
 		if len(b.problems) == before {

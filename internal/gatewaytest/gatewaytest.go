@@ -126,7 +126,7 @@ func (g *Gateway) Reconfigure(hcl string) {
 // Token mints an hour's token for the agent.
 func (g *Gateway) Token(agent string) string {
 	g.t.Helper()
-	token, err := g.Signer.Mint(agent, time.Hour)
+	token, err := g.Access.Mint(context.Background(), agent, time.Hour)
 	if err != nil {
 		g.t.Fatal(err)
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/wirelatch/wirelatch/console"
 	"github.com/wirelatch/wirelatch/credentials"
 	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/internal/store"
 )
@@ -68,8 +69,11 @@ func Open(ctx context.Context, options Options) (_ *Server, err error) {
 	if err := s.listen(cfg.Gateway, &parts.Dialer); err != nil {
 		return nil, err
 	}
-	s.Gate, err = gateway.New(ctx, cfg, parts)
-	return s, err
+	if s.Gate, err = gateway.New(ctx, cfg, parts); err != nil {
+		return nil, err
+	}
+	s.closers = append(s.closers, s.Gate)
+	return s, nil
 }
 
 func (s *Server) openState(ctx context.Context, settings config.Settings, parts *gateway.Parts) error {
@@ -96,7 +100,7 @@ func (s *Server) openState(ctx context.Context, settings config.Settings, parts 
 		return err
 	}
 	s.closers = append(s.closers, db)
-	parts.Holds = approvals.NewQueue(db)
+	parts.Holds, parts.Access = approvals.NewQueue(db), access.Store{DB: db, Signer: parts.Signer}
 	if parts.Audit, err = audit.Open(settings.AuditDir(), audit.Options{AgentBytesPerSecond: settings.AuditRate}); err != nil {
 		return err
 	}
@@ -129,6 +133,10 @@ func (s *Server) Run(ctx context.Context) error {
 	}
 	group.Go(func() error {
 		s.follow(ctx)
+		return nil
+	})
+	group.Go(func() error {
+		s.Gate.RunApprovers(ctx)
 		return nil
 	})
 	err := group.Wait()

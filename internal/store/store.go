@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	_ "github.com/mattn/go-sqlite3" // the "sqlite3" driver
 	"github.com/pressly/goose/v3"
@@ -34,6 +35,15 @@ func Open(ctx context.Context, stateDir string) (*sql.DB, error) {
 	if err := file.Close(); err != nil {
 		return nil, err
 	}
+	// `env` and `serve` may start together, and only one must create the tables.
+	dir, err := os.Open(stateDir)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX); err != nil {
+		return nil, fmt.Errorf("locking %s: %w", stateDir, err)
+	}
 	source := url.URL{Scheme: "file", Path: path, RawQuery: "_journal_mode=WAL&_synchronous=FULL&_busy_timeout=5000&_txlock=immediate"}
 	db, err := sql.Open("sqlite3", source.String())
 	if err != nil {
@@ -51,7 +61,7 @@ func migrate(ctx context.Context, db *sql.DB) error {
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, db, files)
+	provider, err := goose.NewProvider(goose.DialectSQLite3, db, files, goose.WithAllowOutofOrder(true))
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,194 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/wirelatch/wirelatch/approvals"
+	"github.com/wirelatch/wirelatch/internal/access"
+	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/plaintext"
+	"github.com/wirelatch/wirelatch/policy"
+)
+
+// maxRemark bounds a note or reason, so that the audit log has it whole.
+const maxRemark = 900
+
+// remark readies a person's words for an agent, a card and the audit log. It
+// cuts rather than refuses: a long reason must not keep a stop from happening.
+func (g *Gate) remark(text string) string {
+	short, _ := approvals.Shorten(plaintext.Line(strings.Join(strings.Fields(g.Redact(text)), " ")), maxRemark)
+	return short
+}
+
+func knownAgent(cfg *config.Config, name string) error {
+	if cfg.Agents[name] == nil {
+		return fmt.Errorf("no agent is named %q; %s", name, policy.Suggest(name, slices.Collect(maps.Keys(cfg.Agents))))
+	}
+	return nil
+}
+
+// Orders lists the pauses and stops in force.
+func (g *Gate) Orders() []approvals.Order { return slices.Clone(g.standing.Load().orders) }
+
+// Supervise pauses, stops or resumes. When a stop returns, its agents' holds are
+// denied and their connections have been told to end.
+func (g *Gate) Supervise(ctx context.Context, order approvals.Order) error {
+	event := map[approvals.Mode]string{approvals.Running: "resumed", approvals.Paused: "paused", approvals.Stopped: "stopped"}[order.Mode]
+	if event == "" || order.By == "" {
+		return errors.New("an order must say who gave it, and whether to pause, stop or resume")
+	}
+	ctx = context.WithoutCancel(ctx)
+	order.Reason, order.Since = g.remark(order.Reason), time.Now()
+	var unsaved error
+	err := g.change(ctx, func(ctx context.Context) error {
+		next := *g.standing.Load()
+		if err := next.admits(order); err != nil {
+			return err
+		}
+		if order.Mode != approvals.Stopped {
+			if err := g.saveStops(ctx); err != nil {
+				return err
+			}
+			return g.Access.Give(ctx, order)
+		}
+		// A stop waits for no disk, and holds even if that is full.
+		next.orders = append(slices.DeleteFunc(slices.Clone(next.orders), func(o approvals.Order) bool { return o.Agent == order.Agent }), order)
+		g.publish(&next)
+		go g.Review()
+		g.unsaved = append(g.unsaved, order)
+		unsaved = g.saveStops(ctx)
+		return unsaved
+	})
+	if err != nil && unsaved == nil {
+		return err
+	}
+	g.Note(ctx, event, order.By, strings.TrimSuffix(cmp.Or(order.Agent, "all agents")+": "+order.Reason, ": "))
+	if unsaved != nil {
+		return fmt.Errorf("the stop is in force, but could not be stored, so a restart would lift it: %w", unsaved)
+	}
+	if order.Mode == approvals.Stopped {
+		return g.denyHolds(ctx, order)
+	}
+	return nil
+}
+
+func (g *Gate) denyHolds(ctx context.Context, stop approvals.Order) error {
+	return g.Holds.DenyAll(ctx, stop.Agent, stop.By, because(errStopped, stop.Reason).Error())
+}
+
+// saveStops stores the stops that are in force but not yet in the store. It
+// needs the changing lock, and must succeed before the store is believed.
+func (g *Gate) saveStops(ctx context.Context) error {
+	for ; len(g.unsaved) > 0; g.unsaved = g.unsaved[1:] {
+		if err := g.Access.Give(ctx, g.unsaved[0]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// admits refuses an order that would not do what its giver thinks.
+func (s *standing) admits(order approvals.Order) error {
+	own := slices.IndexFunc(s.orders, func(o approvals.Order) bool { return o.Agent == order.Agent })
+	if order.Agent != "" && own < 0 {
+		if err := knownAgent(s.config, order.Agent); err != nil {
+			return err
+		}
+	}
+	switch all := s.order(""); {
+	case order.Mode == approvals.Paused && own >= 0 && s.orders[own].Mode == approvals.Stopped:
+		return errors.New("a stop is in force, which a pause would weaken; resume first")
+	case order.Mode == approvals.Running && order.Agent != "" && all != nil:
+		return fmt.Errorf("all agents are %s; resume without naming one", all.Mode)
+	}
+	return nil
+}
+
+// pause waits until the agent is no longer paused, and decides again.
+func (g *Gate) pause(ctx context.Context, r *Request, paused ruling, since time.Time) ruling {
+	wait := &Wait{Context: ctx}
+	if r.Waiter != nil {
+		var err error
+		if wait, err = r.Waiter.PrepareWait(ctx); err != nil {
+			paused.deny(Stopped, "an operator has paused this agent, and this cannot wait: "+err.Error())
+			return paused
+		}
+		if wait.Done != nil {
+			defer wait.Done()
+		}
+	}
+	var limit <-chan time.Time
+	if wait.InTransaction {
+		limit = time.After(approvals.MaxWaitInTransaction - time.Since(since))
+	}
+	for paused.waits(r) {
+		select {
+		case <-paused.standing.replaced:
+		case <-limit:
+			paused.deny(Stopped, fmt.Sprintf("an operator has paused this agent, and a transaction waits %v at most", approvals.MaxWaitInTransaction))
+			return paused
+		case <-wait.Context.Done():
+		case <-ctx.Done():
+		}
+		if wait.over(ctx) {
+			g.abandon(ctx, wait, &paused)
+			return paused
+		}
+		paused = g.decide(r)
+	}
+	if wait.Reread != nil {
+		wait.Reread()
+	}
+	return g.decide(r)
+}
+
+// waits reports whether a pause keeps the action back. A login, which does
+// nothing and cannot wait, goes ahead.
+func (r *ruling) waits(request *Request) bool {
+	return r.Verdict != policy.Deny && r.paused && (request.Waiter != nil || len(request.Action.Effects) > 0)
+}
+
+// Notes lists those not yet delivered.
+func (g *Gate) Notes() []access.Note { return slices.Clone(g.standing.Load().notes) }
+
+// LeaveNote has a note ride on the agent's next refusal, in place of any
+// earlier one. A note with no text takes that back.
+func (g *Gate) LeaveNote(ctx context.Context, note access.Note) error {
+	if err := knownAgent(g.Config(), note.Agent); err != nil {
+		return err
+	}
+	note.Text = g.remark(note.Text)
+	err := g.change(ctx, func(ctx context.Context) (err error) {
+		if note.Text == "" {
+			_, err = g.Access.TakeNote(ctx, note.Agent)
+			return err
+		}
+		return g.Access.LeaveNote(ctx, note)
+	})
+	if err == nil {
+		g.Note(ctx, "note-left", note.By, note.Agent+": "+note.Text)
+	}
+	return err
+}
+
+// takeNote returns the agent's note to one caller, and else "".
+func (g *Gate) takeNote(ctx context.Context, agent string) (text string) {
+	if !slices.ContainsFunc(g.standing.Load().notes, func(note access.Note) bool { return note.Agent == agent }) {
+		return ""
+	}
+	err := g.change(ctx, func(ctx context.Context) (err error) {
+		text, err = g.Access.TakeNote(ctx, agent)
+		return err
+	})
+	if err != nil {
+		g.Log.Error("a note could not be delivered", "agent", agent, "error", err)
+	}
+	return text
+}

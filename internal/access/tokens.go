@@ -1,0 +1,88 @@
+package access
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// A Token is the record of one. The token itself is never stored.
+type Token struct {
+	ID      string      `json:"id"`
+	Agent   string      `json:"agent"`
+	Created time.Time   `json:"created"`
+	Expires time.Time   `json:"expires"`
+	Revoked *Revocation `json:"revoked,omitempty"`
+}
+
+// State is "active", "expired" or "revoked".
+func (t Token) State() string { return state(t.Revoked, t.Expires) }
+
+// A TokenChoice names one token, one agent's, or all.
+type TokenChoice struct {
+	ID    string `json:"id,omitempty"`
+	Agent string `json:"agent,omitempty"`
+	All   bool   `json:"all,omitempty"`
+}
+
+// Mint returns a new token once it is on record, where it can be revoked.
+func (s Store) Mint(ctx context.Context, agent string, ttl time.Duration) (string, error) {
+	token, err := s.Signer.Mint(agent, ttl)
+	if err != nil {
+		return "", err
+	}
+	claims, err := s.Signer.Inspect(token)
+	if err != nil {
+		return "", err
+	}
+	now := time.Now()
+	if _, err = s.DB.ExecContext(ctx, `DELETE FROM tokens WHERE expires_ms < $1`, now.Add(-keptExpired).UnixMilli()); err == nil {
+		_, err = s.DB.ExecContext(ctx, `INSERT INTO tokens (id, agent, created_ms, expires_ms) VALUES ($1, $2, $3, $4)`,
+			claims.ID, agent, now.UnixMilli(), claims.Expires.UnixMilli())
+	}
+	if err != nil {
+		return "", fmt.Errorf("recording the token: %w", err)
+	}
+	return token, nil
+}
+
+const tokenColumns = `id, agent, created_ms, expires_ms, revoked`
+
+func scanToken(rows *sql.Rows) (token Token, err error) {
+	var (
+		created, expires int64
+		revoked          []byte
+	)
+	if err := rows.Scan(&token.ID, &token.Agent, &created, &expires, &revoked); err != nil {
+		return token, err
+	}
+	token.Created, token.Expires = time.UnixMilli(created), time.UnixMilli(expires)
+	token.Revoked, err = decodeRevocation(revoked)
+	return token, err
+}
+
+// Tokens lists them oldest first, those lately expired too.
+func (s Store) Tokens(ctx context.Context) ([]Token, error) {
+	return collect(ctx, s, scanToken, `SELECT `+tokenColumns+` FROM tokens ORDER BY created_ms, id`)
+}
+
+// RevokedTokens lists those that only their revocation keeps out.
+func (s Store) RevokedTokens(ctx context.Context) ([]Token, error) {
+	return collect(ctx, s, scanToken, `SELECT `+tokenColumns+` FROM tokens WHERE revoked IS NOT NULL AND expires_ms > $1`, time.Now().UnixMilli())
+}
+
+// RevokeTokens returns those of the chosen that were active.
+func (s Store) RevokeTokens(ctx context.Context, choice TokenChoice, revocation Revocation) ([]Token, error) {
+	if choice == (TokenChoice{}) {
+		return nil, errors.New("say which tokens to revoke")
+	}
+	tokens, err := collect(ctx, s, scanToken, `UPDATE tokens SET revoked = $1
+		WHERE revoked IS NULL AND expires_ms > $2 AND $3 IN ('', id) AND $4 IN ('', agent) RETURNING `+tokenColumns,
+		revocation.encode(), time.Now().UnixMilli(), choice.ID, choice.Agent)
+	if err == nil && len(tokens) == 0 && choice.ID != "" {
+		err = errors.New("no active token has that id; `wirelatch token list` shows them")
+	}
+	return tokens, err
+}
