@@ -130,10 +130,14 @@ func (p *pool) dialTLS(ctx context.Context, host config.Host, offered []string) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	secured := tls.Client(conn, settings)
+	socket := &readAhead{Conn: conn}
+	secured := tls.Client(socket, settings)
 	if err := secured.HandshakeContext(ctx); err != nil {
 		conn.Close()
 		return nil, err
 	}
-	return secured, nil
+	if secured.ConnectionState().NegotiatedProtocol == "h2" {
+		return secured, nil // net/http finds HTTP/2 only in this type
+	}
+	return bulkConn{secured, socket}, nil
 }

@@ -111,6 +111,16 @@ func (b *Body) release() {
 	b.agent, b.client, b.sending = nil, nil, true
 }
 
+// lend returns the request with a body that can be read and still be sent.
+func (b *Body) lend(r *http.Request) *http.Request {
+	if b.length == 0 {
+		return r
+	}
+	lent := *r
+	lent.Body = io.NopCloser(web.NewBodyReader(b))
+	return &lent
+}
+
 // unread reports whether the client may still be sending.
 func (b *Body) unread() bool { return b.length != 0 && !b.ended.Load() }
 

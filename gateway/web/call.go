@@ -25,7 +25,7 @@ type exchange struct {
 // serve takes one request, bound for host, along the decision path.
 func (s *server) serve(w http.ResponseWriter, r *http.Request, session *session, host config.Host) {
 	if !session.allowance.requests.take(1, maxRequests) {
-		overLimit(fmt.Sprintf("%d requests", maxRequests)).Write(w)
+		reject(w, r, new(Body), nil, overLimit(fmt.Sprintf("%d requests", maxRequests)))
 		return
 	}
 	defer session.allowance.requests.give(1)

@@ -83,12 +83,12 @@ func (d Dialects) read(call *Call, host config.Host) Reading {
 	aim(r, host)
 	web.Normalize(r)
 	call.Endpoint = call.Config.Route(host)
-	if call.Endpoint != nil && call.Endpoint.Credential != nil && call.Endpoint.Credential.HTTP != nil && problem == nil {
-		problem = call.Endpoint.Credential.HTTP.Check(r)
-	}
 	call.Body.source, call.Body.length = r.Body, r.ContentLength
 	if call.Endpoint == nil {
 		return Reading{Protocol: "http", Action: policy.Action{Text: web.Text(r), Problem: errUndeclared(host)}}
+	}
+	if credential := call.Endpoint.Credential; credential != nil && credential.HTTP != nil && problem == nil {
+		problem = credential.HTTP.Check(call.Body.lend(r))
 	}
 	reading := d[call.Endpoint.Kind].Read(call)
 	if problem != nil {

@@ -80,7 +80,7 @@ func respond(w http.ResponseWriter, status int, contentType string, body []byte)
 // reject answers in the form that the client will show to its user.
 func reject(w http.ResponseWriter, r *http.Request, body *Body, render func(http.ResponseWriter, *Failure), failure *Failure) {
 	if isGRPC(r) {
-		rejectGRPC(w, failure)
+		rejectGRPC(w, r, failure)
 		return
 	}
 	discardRest(w, r, body)
@@ -118,7 +118,7 @@ func isGRPC(r *http.Request) bool {
 	return strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc")
 }
 
-func rejectGRPC(w http.ResponseWriter, failure *Failure) {
+func rejectGRPC(w http.ResponseWriter, r *http.Request, failure *Failure) {
 	const permissionDenied, resourceExhausted, unavailable = "7", "8", "14"
 	code := unavailable
 	switch failure.Status {
@@ -127,7 +127,7 @@ func rejectGRPC(w http.ResponseWriter, failure *Failure) {
 	case http.StatusTooManyRequests:
 		code = resourceExhausted
 	}
-	w.Header().Set("Content-Type", "application/grpc")
+	w.Header().Set("Content-Type", r.Header.Get("Content-Type")) // gRPC-Web has types of its own
 	w.Header().Set("Grpc-Status", code)
 	w.Header().Set("Grpc-Message", asciiOnly(strings.ReplaceAll(failure.Line(), "%", "%25")))
 	w.WriteHeader(http.StatusOK)

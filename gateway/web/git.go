@@ -29,7 +29,7 @@ func (g gitAnswer) reject(w http.ResponseWriter, failure *Failure) {
 		respond(w, failure.Status, "text/plain; charset=utf-8", []byte(line+"\n"))
 		return
 	}
-	line = fmt.Sprintf("%.4000s", line)
+	line = fmt.Sprintf("%.1000s", line)
 	body := pktLine("ERR " + line)
 	if g.Refs != nil && (g.can("report-status") || g.can("report-status-v2")) {
 		body = g.report(line, failure)
@@ -49,7 +49,7 @@ func (g gitAnswer) report(line string, failure *Failure) string {
 	var status strings.Builder
 	status.WriteString(pktLine("unpack ok\n"))
 	for _, ref := range g.Refs {
-		status.WriteString(pktLine(fmt.Sprintf("ng %.4000s %s\n", ref, verdict)))
+		status.WriteString(pktLine(fmt.Sprintf("ng %.1000s %s\n", ref, verdict)))
 	}
 	status.WriteString(gitFlush)
 	if !banded {

@@ -33,7 +33,7 @@ func gitBackend(t *testing.T, root string) http.HandlerFunc {
 }
 
 func TestGit(t *testing.T) {
-	for _, version := range []string{"HTTP/1.1", "HTTP/2"} {
+	for version, size := range map[string]int{"HTTP/1.1": 1 << 20, "HTTP/2": 20 << 20} {
 		t.Run(strings.ReplaceAll(version, "/", ""), func(t *testing.T) {
 			t.Parallel()
 			root, work := t.TempDir(), t.TempDir()
@@ -82,17 +82,25 @@ func TestGit(t *testing.T) {
 			wantParts(t, output(command("push", "-f", "origin", "HEAD:agent/fix")), "FAILED", "[remote rejected]", "wirelatch denied force-push acme/shop/refs/heads/agent/fix")
 			wantParts(t, output(command("push", "origin", ":agent/fix")), "FAILED", "wirelatch denied delete-ref")
 
-			noise := make([]byte, 20<<20)
-			rand.Read(noise)
-			must(t, os.WriteFile(filepath.Join(work, "noise"), noise, 0o600))
+			git("clone", "--bare", remote+"shop.git", "again")
+			wantParts(t, git("-C", "again", "log", "--oneline", "agent/fix"), "three")
+
+			// Past 1 MiB git sends a push in chunks, after a probe.
+			commitNoise := func(size int) {
+				noise := make([]byte, size)
+				rand.Read(noise)
+				must(t, os.WriteFile(filepath.Join(work, "noise"), noise, 0o600))
+				git("add", "noise")
+				git("commit", "-m", "large")
+			}
 			git("config", "core.compression", "0")
-			git("add", "noise")
-			git("commit", "-m", "large")
+			commitNoise(2 << 20)
 			wantParts(t, output(command("push", "origin", "HEAD:refs/heads/agent/new", "HEAD:refs/heads/release")), "FAILED", "wirelatch denied push acme/shop/refs/heads/release")
 			if after := git("-C", bare, "show-ref"); after != before {
 				t.Fatalf("a refused push changed the refs to:\n%s", after)
 			}
 
+			commitNoise(size)
 			push := command("push", "origin", "HEAD:refs/heads/main")
 			done := inBackground(func() string { return output(push) })
 			f.Settle(f.AwaitHold(), true, "")
@@ -100,8 +108,7 @@ func TestGit(t *testing.T) {
 			if asked := strings.Count(f.Logs(), "waiting for a person"); asked != 1 {
 				t.Errorf("the push asked %d times", asked)
 			}
-			git("clone", "--bare", remote+"shop.git", "again")
-			wantParts(t, git("-C", "again", "log", "--oneline", "main"), "large")
+			wantParts(t, git("-C", bare, "rev-parse", "main"), git("rev-parse", "HEAD"))
 		})
 	}
 }

@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -144,4 +145,17 @@ func TestTheAgentsTokenIsNeverOnRecord(t *testing.T) {
 	if signature := token[strings.LastIndex(token, ".")+1:]; strings.Contains(f.AuditText()+f.Logs()+strings.Join(hold.Details, "")+string(body), signature) {
 		t.Error("the token is on record")
 	}
+}
+
+func TestACredentialInTheBody(t *testing.T) {
+	t.Parallel()
+	f := start(t, setup{handler: func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, r.PostFormValue("token") == secret && r.PostFormValue("text") == "hello")
+	}})
+	f.Reconfigure(strings.Replace(f.prelude, "secret =", "fields = [\"token\"]\nsecret =", 1) + holdWrites)
+	const asForm = "Content-Type: application/x-www-form-urlencoded"
+	f.do("POST", "/", "token=my-own&text=hello", asForm).want(t, http.StatusForbidden, placeholder)
+	done := inBackground(func() answer { return f.do("POST", "/", "token="+placeholder+"&text=hello", asForm) })
+	f.Settle(f.AwaitHold(), true, "")
+	(<-done).want(t, http.StatusOK, "true")
 }

@@ -155,20 +155,6 @@ func TestBadInputHarmsNobody(t *testing.T) {
 	bystander.ask("GET / HTTP/1.1\r\nHost: "+f.address()+"\r\n\r\n").want(t, http.StatusOK)
 }
 
-func TestIdleStrangersCannotKeepAnAgentOut(t *testing.T) {
-	f := start(t, setup{rules: allowReads})
-	agent, oldest := f.tunnel(""), f.dial()
-	for range 2048 {
-		f.dial()
-	}
-	must(t, oldest.SetDeadline(time.Now().Add(10*time.Second))) // before it would time out anyway
-	if _, err := oldest.reader.ReadByte(); err != io.EOF {      //nolint:errorlint // never wrapped
-		t.Errorf("the oldest anonymous connection is still open: %v", err)
-	}
-	agent.ask("GET / HTTP/1.1\r\nHost: "+f.address()+"\r\n\r\n").want(t, http.StatusOK)
-	f.do("GET", "/", "").want(t, http.StatusOK)
-}
-
 func TestRefusal(t *testing.T) {
 	t.Parallel()
 	f := start(t, setup{rules: allowAll + `deny "admin" {

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"strconv"
-	"sync"
 	"syscall"
 
 	"github.com/wirelatch/wirelatch/audit"
@@ -25,7 +24,7 @@ type relay struct {
 	permit gateway.Permit
 
 	ctx     context.Context
-	writer  promptWriter
+	writer  responseWriter
 	outcome audit.Outcome
 }
 
@@ -52,9 +51,12 @@ func (r *relay) run(w http.ResponseWriter) {
 	w.Header()["Content-Type"] = nil // or net/http would guess one
 	proxy := httputil.ReverseProxy{
 		Rewrite: r.rewrite, Transport: r, ModifyResponse: r.respond, ErrorHandler: r.fail,
-		BufferPool: copyBuffers{}, ErrorLog: unlogged,
+		BufferPool: &r.writer, ErrorLog: unlogged,
 	}
 	r.writer.ResponseWriter = w
+	if in.ProtoMajor == 1 {
+		r.writer.tunnel, _ = ctx.Value(connKey{}).(*tunnel)
+	}
 	proxy.ServeHTTP(&r.writer, in)
 	finished = true
 }
@@ -99,23 +101,6 @@ func (r *relay) respond(response *http.Response) error {
 	r.writer.length = response.ContentLength
 	return nil
 }
-
-// A promptWriter flushes a body of known length that arrives in pieces.
-// ReverseProxy does so only when the length is unknown.
-type promptWriter struct {
-	http.ResponseWriter
-	length int64
-}
-
-func (w *promptWriter) Write(p []byte) (int, error) {
-	n, err := w.ResponseWriter.Write(p)
-	if int64(n) < w.length && err == nil {
-		err = http.NewResponseController(w.ResponseWriter).Flush()
-	}
-	return n, err
-}
-
-func (w *promptWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func (r *relay) fail(w http.ResponseWriter, _ *http.Request, err error) {
 	failure := unreachable(r.Endpoint, &r.permit, err)
@@ -163,13 +148,3 @@ func unreachable(endpoint *config.Endpoint, permit *gateway.Permit, err error) *
 	failure.Message = "wirelatch has no answer from endpoint " + strconv.Quote(endpoint.Name) + ": " + failure.Reason
 	return failure
 }
-
-type copyBuffer = [32 << 10]byte
-
-var copyBufferPool = sync.Pool{New: func() any { return new(copyBuffer) }}
-
-type copyBuffers struct{}
-
-func (copyBuffers) Get() []byte { return copyBufferPool.Get().(*copyBuffer)[:] }
-
-func (copyBuffers) Put(buffer []byte) { copyBufferPool.Put((*copyBuffer)(buffer)) }

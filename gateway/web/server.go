@@ -6,9 +6,11 @@ package web
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -69,6 +71,18 @@ func (d Dialects) Serve(ctx context.Context, gate *gateway.Gate, listener net.Li
 	return err
 }
 
+// reportPanic tells the operator of a fault, which costs only its own request.
+func (s *server) reportPanic() {
+	switch fault := recover(); fault {
+	case nil:
+		return
+	case http.ErrAbortHandler: // how ReverseProxy breaks off a response
+	default:
+		s.gate.Log.Error("a request failed on a fault in the gateway", "fault", s.gate.Redact(fmt.Sprint(fault)), "stack", string(debug.Stack()))
+	}
+	panic(http.ErrAbortHandler)
+}
+
 type connKey struct{}
 
 func (s *server) httpServer(ctx context.Context, handle http.HandlerFunc) *http.Server {
@@ -80,6 +94,7 @@ func (s *server) httpServer(ctx context.Context, handle http.HandlerFunc) *http.
 				panic(http.ErrAbortHandler)
 			}
 			defer s.running.RUnlock()
+			defer s.reportPanic()
 			handle(w, r)
 		}),
 		BaseContext: func(net.Listener) context.Context { return ctx },

@@ -2,10 +2,13 @@ package web_test
 
 import (
 	"bufio"
+	"bytes"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"net/http"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -125,6 +128,42 @@ func TestLargeTransfersTakeLittleMemory(t *testing.T) {
 	}
 	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > size/16 {
 		t.Errorf("%d MiB were allocated", allocated>>20)
+	}
+}
+
+func TestDownloadsArriveIntact(t *testing.T) {
+	t.Parallel()
+	content := make([]byte, 5<<20)
+	rand.Read(content)
+	halfArrived := make(chan struct{}, 1)
+	f := start(t, setup{rules: allowReads, handler: func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Length", fmt.Sprint(len(content)))
+		half := len(content) / 2
+		for piece := range slices.Chunk(content[:half], 70_001) {
+			w.Write(piece)
+		}
+		http.NewResponseController(w).Flush()
+		select {
+		case <-halfArrived:
+			w.Write(content[half:])
+		case <-r.Context().Done():
+		}
+	}})
+	for _, version := range []int{1, 1, 2} {
+		response, err := f.client(version).Do(f.request("GET", "/", ""))
+		must(t, err)
+		var got bytes.Buffer
+		_, err = io.CopyN(&got, response.Body, int64(len(content)/2-100)) // a secret's start may be held back
+		must(t, err)
+		halfArrived <- struct{}{}
+		_, err = got.ReadFrom(response.Body)
+		response.Body.Close()
+		if !bytes.Equal(got.Bytes(), content) {
+			t.Fatalf("HTTP/%d: the %d bytes differ: %v", version, got.Len(), err)
+		}
+	}
+	if got := f.requests(); got[0].RemoteAddr != got[1].RemoteAddr {
+		t.Error("the connection was not reused after a download")
 	}
 }
 

@@ -25,7 +25,11 @@ type tunnel struct {
 
 	// refused is set if the tunnel is open only to say why it leads nowhere.
 	refused *Failure
+
+	batch batch
 }
+
+func (t *tunnel) Write(p []byte) (int, error) { return t.batch.write(t.Conn, p) }
 
 // serveProxy answers what is sent to the proxy itself.
 func (s *server) serveProxy(w http.ResponseWriter, r *http.Request) {

@@ -3,7 +3,6 @@ package web
 import (
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -16,6 +15,9 @@ const (
 	pktHeaderSize = 4
 	maxPushLines  = 10_000
 	maxPushHeader = 2 << 20
+
+	// What a ref's effects take in memory.
+	bytesPerRef, bytesPerSegment = 1 << 10, 32
 )
 
 // A refUpdate is one command of a push. An id of zeros means no object.
@@ -37,9 +39,16 @@ func readPush(f *facts, repository []string, reading *Reading) error {
 		return nil
 	}
 	var history *history
+	name := strings.Join(repository, "/")
 	for _, update := range updates {
+		if err := checkNames(name, update.ref); err != nil {
+			return err
+		}
+		if err := f.body.Reserve(bytesPerRef + bytesPerSegment*(len(repository)+strings.Count(update.ref, "/"))); err != nil {
+			return err
+		}
 		facts := *f
-		facts.git = &gitChange{repository: strings.Join(repository, "/"), ref: update.ref, options: options}
+		facts.git = &gitChange{repository: name, ref: update.ref, options: options}
 		target := refs.Target(slices.Concat(repository, strings.Split(update.ref, "/"))...)
 		add := func(verb policy.Verb) { reading.add(policy.Effect{Verb: verb, Target: target, Facts: &facts}) }
 		add(verbPush)
@@ -93,53 +102,6 @@ func readCommands(stream *bodyReader, request *GitRequest) (updates []refUpdate,
 		options, err = stream.section()
 	}
 	return updates, options, err
-}
-
-// A bodyReader goes through a body from its start, leaving it to be sent.
-type bodyReader struct {
-	body   Body
-	seen   []byte
-	offset int
-}
-
-// need makes n more bytes available.
-func (r *bodyReader) need(n int) (err error) {
-	switch want := r.offset + n; {
-	case want <= len(r.seen):
-	case want > MaxBody:
-		return ErrTooLarge
-	default:
-		if r.seen, err = r.body.Peek(want); err == nil && len(r.seen) < want {
-			return io.ErrUnexpectedEOF
-		}
-	}
-	return err
-}
-
-func (r *bodyReader) next(n int) ([]byte, error) {
-	if err := r.need(n); err != nil {
-		return nil, err
-	}
-	r.offset += n
-	return r.seen[r.offset-n : r.offset], nil
-}
-
-func (r *bodyReader) Read(p []byte) (int, error) {
-	if err := r.need(1); err != nil {
-		return 0, err
-	}
-	n := copy(p, r.seen[r.offset:])
-	r.offset += n
-	return n, nil
-}
-
-// ReadByte also keeps zlib from reading past the end of an object.
-func (r *bodyReader) ReadByte() (byte, error) {
-	one, err := r.next(1)
-	if err != nil {
-		return 0, err
-	}
-	return one[0], nil
 }
 
 func pktLength(data []byte) (int, bool) {

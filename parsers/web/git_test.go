@@ -45,6 +45,7 @@ func TestGitEffects(t *testing.T) {
 		{postPush.with(packets(zeros + " " + ones + " HEAD")), "!not a command"},
 		{postPush.with(packets(zeros + " " + ones + " refs/heads/a/../main")), "!not a command"},
 		{postPush.with(packets("push-cert\x00")), "!without --signed"},
+		{postPush.with(packets(zeros + " " + ones + " refs" + strings.Repeat("/a", 300))), "!longer than"},
 		{postPush.with("0001"), "!pkt-line"},
 		{postPush.with("00ffshort"), "!unexpected EOF"},
 		{line(postPush.lines[0], "Content-Encoding: gzip").with("0000"), "!Content-Encoding"},

@@ -74,7 +74,7 @@ func (w *rootWalk) document(request graphqlRequest) error {
 		if choosing && !sameName(operation.Name, request.operation) {
 			continue
 		}
-		scope := rootField{operation: operation, variables: variables}
+		scope := rootField{operation: operation, values: lazyValues(operation, variables)}
 		if err := w.selections(operation.SelectionSet, scope, map[string]bool{}); err != nil {
 			return err
 		}
@@ -91,6 +91,9 @@ func (w *rootWalk) selections(set ast.SelectionSet, scope rootField, spread map[
 		var inner ast.SelectionSet
 		switch selection := selection.(type) {
 		case *ast.Field:
+			if err := checkNames(selection.Name); err != nil {
+				return err
+			}
 			w.field(selection, scope)
 		case *ast.InlineFragment:
 			inner = selection.SelectionSet

@@ -16,7 +16,7 @@ import (
 type rootField struct {
 	field     *ast.Field
 	operation *ast.OperationDefinition
-	variables func() (map[string]policy.Value, error)
+	values    func() (graphqlValues, error)
 }
 
 func graphqlPart(f *facts) *rootField { return f.graphql }
@@ -68,20 +68,29 @@ func (r *rootField) arguments() (policy.Value, error) {
 	if len(members) == 0 {
 		return policy.Object(nil), nil
 	}
-	given, err := r.variables()
+	values, err := r.values()
 	if err != nil {
 		return policy.Value{}, err
 	}
-	values := graphqlValues{given: given, defaults: map[string]policy.Value{}}
-	for _, definition := range r.operation.VariableDefinitions {
-		if _, twice := values.defaults[definition.Variable]; twice {
-			return policy.Value{}, errRepeated("$" + definition.Variable)
-		}
-		if values.defaults[definition.Variable], err = values.of(definition.DefaultValue); err != nil {
-			return policy.Value{}, err
-		}
-	}
 	return values.object(members)
+}
+
+func lazyValues(operation *ast.OperationDefinition, variables func() (map[string]policy.Value, error)) func() (graphqlValues, error) {
+	return sync.OnceValues(func() (values graphqlValues, err error) {
+		if values.given, err = variables(); err != nil {
+			return values, err
+		}
+		values.defaults = map[string]policy.Value{}
+		for _, definition := range operation.VariableDefinitions {
+			if _, twice := values.defaults[definition.Variable]; twice {
+				return values, errRepeated("$" + definition.Variable)
+			}
+			if values.defaults[definition.Variable], err = values.of(definition.DefaultValue); err != nil {
+				return values, err
+			}
+		}
+		return values, nil
+	})
 }
 
 // graphqlValues turns the literals of one operation into values for rules.

@@ -59,6 +59,7 @@ func TestGraphQLEffects(t *testing.T) {
 		{postGraphQL.with(`{"query": 1}`), "!must be a string"},
 		{postGraphQL.with(`{"query": "{a}"} {"query": "mutation {drop}"}`), "!more follows"},
 		{postGraphQL.with("[" + strings.Repeat(`{"query": "{a}"},`, 100) + "{}]"), "!more than 100"},
+		{graphql("{" + strings.Repeat("a", 600) + "}"), "!longer than"},
 		{graphql("{a"), "!cannot be read"},
 		{graphql("{...A}"), "!not defined"},
 		{graphql("{...A} fragment A on Q {...A}"), "!asks for nothing"},

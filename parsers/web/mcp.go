@@ -113,6 +113,9 @@ func readMCP(f *facts, reading *Reading) (bool, error) {
 		if facts.mcp, err = readMCPMessage(message, f.body); err != nil {
 			return false, err
 		}
+		if err := checkNames(facts.mcp.method, facts.mcp.tool); err != nil {
+			return false, err
+		}
 		request.ListsTools = request.ListsTools || facts.mcp.method == methodList
 		effect := facts.mcp.effect()
 		effect.Facts = &facts

@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"bytes"
+	"strings"
 	"testing"
 
 	"github.com/wirelatch/wirelatch/parsers/web"
@@ -29,6 +30,7 @@ func TestMCPEffects(t *testing.T) {
 		{line("DELETE /mcp/other"), "(list session), delete /mcp/other"},
 		{line("POST /MCP", asJSON).with(rpc("tools/call", `{"name": "drop"}`).body), "call drop, post /MCP"},
 
+		{rpc(strings.Repeat("a", 600), "{}"), "!longer than"},
 		{rpc("Tools/Call", `{"name": "drop"}`), "!could take"},
 		{rpc("tools/call", `{"name": "read", "Name": "drop"}`), "!could take"},
 		{rpc("tools/call", `{"name": "read", "ARGUMENTS": {}}`), "!could take"},

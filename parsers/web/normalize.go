@@ -11,7 +11,7 @@ import (
 // unsent are headers that concern only the hop to the gateway, or that would
 // let an agent pose as another client or address another host.
 var unsent = []string{
-	"Connection", "Keep-Alive", "Proxy-Authorization", "Proxy-Connection", "Trailer", "Http2-Settings",
+	"Host", "Connection", "Keep-Alive", "Proxy-Authorization", "Proxy-Connection", "Trailer", "Http2-Settings",
 	"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto",
 }
 

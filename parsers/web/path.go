@@ -11,7 +11,11 @@ import (
 	"github.com/wirelatch/wirelatch/policy"
 )
 
-const maxPathReadings = 16
+const (
+	maxPathBytes    = 16 << 10
+	maxPathSegments = 256
+	maxPathReadings = 16
+)
 
 // Paths is the syntax of a URL's path. Segments are compared decoded.
 var Paths = &policy.Syntax{Parse: parsePath, Format: formatPath, Loose: true}
@@ -62,7 +66,10 @@ func formatPath(t policy.Target) string {
 	return text.String()
 }
 
-var errDots = errors.New("the path has a . or .. segment, which servers resolve in different ways; write it without")
+var (
+	errDots     = errors.New("the path has a . or .. segment, which servers resolve in different ways; write it without")
+	errLongPath = fmt.Errorf("the path is longer than %d KiB or %d segments", maxPathBytes>>10, maxPathSegments)
+)
 
 // pathReadings returns the decoded segments of a path, followed by every other
 // path that a server, or a chain of them, is known to take it for.
@@ -71,12 +78,17 @@ func pathReadings(escaped string) ([][]string, error) {
 	if !rooted {
 		return nil, errors.New("the path must start with /")
 	}
+	if len(escaped) > maxPathBytes {
+		return nil, errLongPath
+	}
 	readings := [][]string{strings.Split(rest, "/")}
 	for i, name := range readings[0] {
 		readings[0][i] = unescape(name)
 	}
 	for i := 0; i < len(readings); i++ {
 		switch {
+		case len(readings[i]) > maxPathSegments:
+			return nil, errLongPath
 		case slices.ContainsFunc(readings[i], isDots):
 			return nil, errDots
 		case slices.ContainsFunc(readings[i], func(name string) bool { return strings.ContainsRune(name, 0) }):

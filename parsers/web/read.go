@@ -168,3 +168,15 @@ func errMethod(method string) error {
 func sameHeader(a, b string) bool {
 	return len(a) == len(b) && strings.EqualFold(strings.ReplaceAll(a, "_", "-"), strings.ReplaceAll(b, "_", "-"))
 }
+
+// maxName bounds a name from a body, which many effects may come to repeat.
+const maxName = 512
+
+func checkNames(names ...string) error {
+	for _, name := range names {
+		if len(name) > maxName {
+			return fmt.Errorf("the name %.40q... is longer than %d bytes", name, maxName)
+		}
+	}
+	return nil
+}

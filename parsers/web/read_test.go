@@ -31,6 +31,8 @@ func TestMethodsAndPaths(t *testing.T) {
 		{line("GET /a/..%2fb"), "!. or .. segment"},
 		{line("GET /a/%252e%252e/b"), "!. or .. segment"},
 		{line("GET /a/..%20/b"), "!. or .. segment"},
+		{line("GET " + strings.Repeat("/a", 300)), "!256 segments"},
+		{line("GET /" + strings.Repeat("a", 17_000)), "!16 KiB"},
 		{line("GET /a%00b"), "!NUL"},
 		{line("GET //a;b/c%2Fd/e%5Cf/%2541/g."), "!too many ways"},
 		{line("GET /?a=1#&b=2"), "!space or #"},
