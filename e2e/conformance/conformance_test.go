@@ -39,6 +39,10 @@ var protocols = map[string]func(*testing.T) subject{
 	"http":              plainHTTP,
 	"https":             httpsOne,
 	"https 2":           httpsTwo,
+	"graphql":           graphqlMutation,
+	"mcp":               mcpCall,
+	"git push":          gitPush,
+	"passthrough":       passthrough,
 	"kubernetes create": kubernetesCreate,
 	"kubernetes exec":   kubernetesExec,
 }

@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"cmp"
 	"crypto/tls"
 	"encoding/pem"
 	"fmt"
@@ -21,6 +22,7 @@ type webRequest struct {
 	attributes   string // of the endpoint
 	verb         string
 	path, body   string
+	contentType  string // JSON by default
 }
 
 func plainHTTP(t *testing.T) subject {
@@ -56,7 +58,7 @@ func (w webRequest) start(t *testing.T) subject {
 }
 
 func (w webRequest) send(client *http.Client, base string) error {
-	response, err := client.Post(base+w.path, "application/json", strings.NewReader(w.body))
+	response, err := client.Post(base+w.path, cmp.Or(w.contentType, "application/json"), strings.NewReader(w.body))
 	if err != nil {
 		return err
 	}

@@ -221,8 +221,8 @@ func tunnelsTo(address string, asked chan<- string) http.HandlerFunc {
 		defer upstream.Close()
 		conn, _, _ := http.NewResponseController(w).Hijack()
 		defer conn.Close()
-		io.WriteString(conn, "HTTP/1.1 200 OK\r\n\r\n")
-		go io.Copy(conn, upstream)
-		io.Copy(upstream, conn)
+		fmt.Fprint(conn, "HTTP/1.1 200 OK\r\n\r\n")
+		go func() { _, _ = io.Copy(conn, upstream) }()
+		_, _ = io.Copy(upstream, conn)
 	}
 }

@@ -16,7 +16,7 @@ import (
 var schemes = map[string]bool{"HTTPS": false, "plain": true}
 
 func greetTheSecret(w http.ResponseWriter, r *http.Request) {
-	fmt.Fprint(w, "welcome=", r.Header.Get("Authorization") == "Bearer "+secret)
+	fmt.Fprint(w, "welcome=", r.Header.Get("Authorization") == "Bearer "+secret) //nolint:gosec // a bool
 }
 
 func TestPythonAndNode(t *testing.T) {
@@ -50,7 +50,7 @@ func TestNpm(t *testing.T) {
 			http.NotFound(w, r)
 			return
 		}
-		io.WriteString(w, `{"name": "@acme/shop", "dist-tags": {"latest": "1.2.3"}, "versions": {"1.2.3": {"name": "@acme/shop", "version": "1.2.3"}}}`)
+		fmt.Fprint(w, `{"name": "@acme/shop", "dist-tags": {"latest": "1.2.3"}, "versions": {"1.2.3": {"name": "@acme/shop", "version": "1.2.3"}}}`)
 	}})
 	node := testprograms.Path(t, "clients", "node")
 	command := f.command(node, filepath.Join(filepath.Dir(node), "npm"), "view", "@acme/shop", "version", "--no-update-notifier", "--fetch-retries=0", "--fetch-timeout=30000", "--registry", f.URL)
@@ -70,9 +70,9 @@ func echoGRPC(w http.ResponseWriter, r *http.Request) {
 		if _, err := io.ReadFull(r.Body, prefix); err != nil {
 			break
 		}
-		w.Write(prefix)
-		io.CopyN(w, r.Body, int64(binary.BigEndian.Uint32(prefix[1:])))
-		http.NewResponseController(w).Flush()
+		_, _ = w.Write(prefix)
+		_, _ = io.CopyN(w, r.Body, int64(binary.BigEndian.Uint32(prefix[1:])))
+		_ = http.NewResponseController(w).Flush()
 	}
 	w.Header().Set(http.TrailerPrefix+"Grpc-Status", "0")
 	w.Header().Set(http.TrailerPrefix+"Messages", fmt.Sprint(messages))
@@ -98,7 +98,7 @@ func TestGitHubCLI(t *testing.T) {
 	t.Parallel()
 	f := startNamed(t, setup{attributes: `graphql = "/api/graphql"`, rules: allowReads, handler: func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		io.WriteString(w, `{"data": {"viewer": {"login": "octocat"}}}`)
+		fmt.Fprint(w, `{"data": {"viewer": {"login": "octocat"}}}`)
 	}})
 	gh := func(query string) string {
 		command := f.command(testprograms.Path(t, "clients", "gh"), "api", f.URL+"/api/graphql", "-f", "query="+query)

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/wirelatch/wirelatch/audit"
 	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/internal/plaintext"
 	"github.com/wirelatch/wirelatch/parsers/web"
@@ -19,14 +18,14 @@ import (
 // A Failure is an answer of the gateway's own: a refusal, or word that the
 // upstream could not be reached.
 type Failure struct {
-	Status  int      `json:"-"`
-	Message string   `json:"message"`
-	Effect  string   `json:"effect,omitempty"`
-	Rule    string   `json:"rule,omitempty"`
-	Reason  string   `json:"reason,omitempty"`
-	AuditID audit.ID `json:"audit_id,omitempty"`
-	HoldID  string   `json:"hold_id,omitempty"`
-	Hint    string   `json:"hint"`
+	Status  int    `json:"-"`
+	Message string `json:"message"`
+	Effect  string `json:"effect,omitempty"`
+	Rule    string `json:"rule,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+	AuditID string `json:"audit_id,omitempty"`
+	HoldID  string `json:"hold_id,omitempty"`
+	Hint    string `json:"hint"`
 
 	// Refusal is nil unless the gate refused.
 	Refusal *gateway.Refusal `json:"-"`
@@ -39,14 +38,19 @@ func refused(r *gateway.Refusal) *Failure {
 	}
 	return &Failure{
 		Status: status, Message: r.Error(), Effect: r.Effect, Rule: r.Rule, Reason: r.Reason,
-		AuditID: r.AuditID, HoldID: r.HoldID, Hint: r.Hint(), Refusal: r,
+		AuditID: string(r.AuditID), HoldID: r.HoldID, Hint: r.Hint(), Refusal: r,
 	}
 }
 
 // Line is all of the failure in one line that is safe on a terminal.
 func (f *Failure) Line() string {
-	reference := (&gateway.Refusal{AuditID: f.AuditID, HoldID: f.HoldID}).Reference()
-	return plaintext.Line(strings.TrimSpace(strings.TrimSuffix(f.Message, ".") + ". " + f.Hint + " " + reference))
+	line := strings.TrimSuffix(f.Message, ".") + ". " + f.Hint
+	if f.Refusal != nil {
+		line += " " + f.Refusal.Reference()
+	} else if f.AuditID != "" {
+		line += " Audit id " + f.AuditID + "."
+	}
+	return plaintext.Line(strings.TrimSpace(line))
 }
 
 // Write answers with the failure as JSON.

@@ -44,7 +44,7 @@ func (g gitAnswer) report(line string, failure *Failure) string {
 	banded := g.can("side-band-64k") || g.can("side-band")
 	verdict := line
 	if banded {
-		verdict = "wirelatch did not pass this push on, audit id " + string(failure.AuditID)
+		verdict = "wirelatch did not pass this push on, audit id " + failure.AuditID
 	}
 	var status strings.Builder
 	status.WriteString(pktLine("unpack ok\n"))

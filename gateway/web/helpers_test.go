@@ -85,7 +85,7 @@ func newUpstream(t testing.TB, s setup) *fixture {
 		s.handler = func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
 			w.Header().Set("Content-Type", "text/plain")
-			io.Copy(w, strings.NewReader("ok "+string(body)))
+			_, _ = io.Copy(w, strings.NewReader("ok "+string(body)))
 		}
 	}
 	f.upstream = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

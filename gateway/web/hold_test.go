@@ -94,9 +94,9 @@ func TestOneAgentCannotUseAllMemory(t *testing.T) {
 		verbs     = ["post"]
 		require   = http.body[0] == 0
 	}`, handler: func(w http.ResponseWriter, r *http.Request) {
-		io.Copy(io.Discard, r.Body)
+		_, _ = io.Copy(io.Discard, r.Body)
 		if r.URL.Path == "/slow" {
-			http.NewResponseController(w).Flush()
+			_ = http.NewResponseController(w).Flush()
 			<-release
 		}
 	}})
@@ -104,11 +104,11 @@ func TestOneAgentCannotUseAllMemory(t *testing.T) {
 	costly := func(path string) *http.Request {
 		return f.request("POST", path, `[0, "`+strings.Repeat(",", 200_000)+`"]`, "Content-Type: application/json")
 	}
-	var open []*http.Response
+	var open []io.ReadCloser
 	for range 6 {
 		response, err := f.client(1).Do(costly("/slow")) //nolint:bodyclose // below
 		must(t, err)
-		open = append(open, response)
+		open = append(open, response.Body)
 	}
 	refused := send(f.client(1), costly("/"))
 	other := &http.Transport{Proxy: http.ProxyURL(f.ProxyURL("other")), DisableKeepAlives: true}
@@ -116,9 +116,9 @@ func TestOneAgentCannotUseAllMemory(t *testing.T) {
 	close(release)
 	refused.want(t, http.StatusForbidden, "256 MiB")
 	unharmed.want(t, http.StatusOK)
-	for _, response := range open {
-		io.Copy(io.Discard, response.Body)
-		response.Body.Close()
+	for _, body := range open {
+		_, _ = io.Copy(io.Discard, body)
+		body.Close()
 	}
 	send(f.client(1), costly("/")).want(t, http.StatusOK)
 }

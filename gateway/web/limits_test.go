@@ -59,7 +59,7 @@ func TestOneAgentsOpenRequestsAreBounded(t *testing.T) {
 	t.Parallel()
 	f := start(t, setup{rules: allowReads, noCredential: true, handler: func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/events" {
-			http.NewResponseController(w).Flush()
+			_ = http.NewResponseController(w).Flush()
 			<-r.Context().Done()
 		}
 	}})

@@ -64,7 +64,7 @@ func TestMCP(t *testing.T) {
 			done := inBackground(func() error { return call(ctx, "restart", "prod") })
 			hold := f.AwaitHold()
 			giveUp()
-			<-done
+			wantParts(t, fmt.Sprint(<-done), "canceled")
 			f.awaitAudit("the client left")
 			f.Settle(hold, true, "")
 			must(t, call(t.Context(), "restart", "prod"))

@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/wirelatch/wirelatch/audit"
 	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/internal/config"
 )
@@ -27,7 +26,7 @@ func (x *exchange) passThrough(w http.ResponseWriter, permit *gateway.Permit, ho
 	defer end(nil)
 	defer permit.Watch(&x.request, nil, end)()
 
-	outcome := audit.Outcome{Status: "200"}
+	outcome := gateway.Outcome{Status: "200"}
 	upstream, err := permit.Dial(ctx, host)
 	if err != nil {
 		failure := unreachable(x.Endpoint, permit, err)

@@ -114,7 +114,7 @@ func TestWhatIsJudgedIsSent(t *testing.T) {
 		w.Header().Set("Location", "/elsewhere")
 		w.Header().Set("Alt-Svc", `h3=":443"`)
 		w.WriteHeader(http.StatusFound)
-		io.WriteString(w, "<html>")
+		fmt.Fprint(w, "<html>")
 	}})
 	got := f.tunnel("").ask("GET /a%2fb|c?x=%zz;y HTTP/1.1\r\nHost: "+f.address()+"\r\nX-Forwarded-Host: other\r\nConnection: X-Gone\r\nX-Gone: 1\r\nX-Kept: 1\r\n\r\n").want(t, http.StatusFound)
 	if got.header.Get("Location") != "/elsewhere" || got.header["Alt-Svc"] != nil || got.header["Content-Type"] != nil {
@@ -167,7 +167,7 @@ func TestRefusal(t *testing.T) {
 		if got.Effect != "put /admin/x" || got.Rule != "admin" || got.Reason != "Ask the platform team" || got.Hint == "" {
 			t.Errorf("the refusal is %+v", got)
 		}
-		wantParts(t, f.AuditText(), `"id":"`+string(got.AuditID)+`"`)
+		wantParts(t, f.AuditText(), `"id":"`+got.AuditID+`"`)
 	}
 	f.BreakAudit()
 	f.do("GET", "/", "").want(t, http.StatusServiceUnavailable, "audit log")
@@ -178,8 +178,8 @@ func TestUpstreamFailures(t *testing.T) {
 	t.Parallel()
 	f := start(t, setup{rules: allowAll, handler: func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/cut" {
-			io.WriteString(w, "the first half")
-			http.NewResponseController(w).Flush()
+			fmt.Fprint(w, "the first half")
+			_ = http.NewResponseController(w).Flush()
 		}
 		if r.URL.Path != "/" {
 			panic(http.ErrAbortHandler)

@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"syscall"
 
-	"github.com/wirelatch/wirelatch/audit"
 	"github.com/wirelatch/wirelatch/credentials/scrub"
 	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/internal/config"
@@ -25,7 +24,7 @@ type relay struct {
 
 	ctx     context.Context
 	writer  responseWriter
-	outcome audit.Outcome
+	outcome gateway.Outcome
 }
 
 // The outcome's record says what went wrong.
@@ -104,9 +103,9 @@ func (r *relay) respond(response *http.Response) error {
 
 func (r *relay) fail(w http.ResponseWriter, _ *http.Request, err error) {
 	failure := unreachable(r.Endpoint, &r.permit, err)
-	r.outcome = audit.Outcome{Status: strconv.Itoa(failure.Status), Error: err.Error()}
+	r.outcome = gateway.Outcome{Status: strconv.Itoa(failure.Status), Error: err.Error()}
 	if cause := context.Cause(r.ctx); cause != nil {
-		r.outcome = audit.Outcome{Error: describeEnd(cause)}
+		r.outcome = gateway.Outcome{Error: describeEnd(cause)}
 		failure.Status, failure.Message, failure.Reason = http.StatusForbidden, r.outcome.Error, ""
 	}
 	reject(w, r.Request, &r.body, r.reading.Reject, failure)
@@ -116,7 +115,7 @@ func (r *relay) fail(w http.ResponseWriter, _ *http.Request, err error) {
 // addresses, file names and a signed URL, and is for the audit log.
 func unreachable(endpoint *config.Endpoint, permit *gateway.Permit, err error) *Failure {
 	failure := &Failure{
-		Status: http.StatusBadGateway, AuditID: permit.ID, Reason: "the connection to it failed",
+		Status: http.StatusBadGateway, AuditID: string(permit.ID), Reason: "the connection to it failed",
 		Hint: "Retry later, after checking that a write did not go through. The operator finds the cause under the audit id.",
 	}
 	var (

@@ -33,8 +33,8 @@ func TestResponsesArriveAtOnce(t *testing.T) {
 				f := start(t, setup{rules: allowReads, handler: func(w http.ResponseWriter, r *http.Request) {
 					w.Header().Set(header[0], header[1])
 					for range 3 {
-						io.WriteString(w, event)
-						http.NewResponseController(w).Flush()
+						fmt.Fprint(w, event)
+						_ = http.NewResponseController(w).Flush()
 						select {
 						case <-arrived:
 						case <-r.Context().Done():
@@ -60,16 +60,16 @@ func TestBothDirectionsStreamTogether(t *testing.T) {
 			t.Parallel()
 			f := start(t, setup{rules: allowAll, handler: func(w http.ResponseWriter, r *http.Request) {
 				control := http.NewResponseController(w)
-				control.EnableFullDuplex()
-				for lines := bufio.NewScanner(r.Body); lines.Scan(); control.Flush() {
-					io.Copy(w, strings.NewReader(lines.Text()+"\n"))
+				_ = control.EnableFullDuplex()
+				for lines := bufio.NewScanner(r.Body); lines.Scan(); _ = control.Flush() {
+					_, _ = io.Copy(w, strings.NewReader(lines.Text()+"\n"))
 				}
 			}})
 			reader, writer := io.Pipe()
 			defer writer.Close()
 			request := f.request("POST", "/", "")
 			request.Body, request.ContentLength = reader, -1
-			go io.WriteString(writer, "1\n")
+			go func() { _, _ = io.WriteString(writer, "1\n") }()
 			response, err := f.client(version).Do(request)
 			must(t, err)
 			defer response.Body.Close()
@@ -78,7 +78,7 @@ func TestBothDirectionsStreamTogether(t *testing.T) {
 				if !lines.Scan() {
 					t.Fatal(lines.Err())
 				}
-				io.WriteString(writer, next)
+				fmt.Fprint(writer, next)
 			}
 			if !lines.Scan() || lines.Text() != "3" {
 				t.Fatal(lines.Text(), lines.Err())
@@ -140,12 +140,12 @@ func TestDownloadsArriveIntact(t *testing.T) {
 		w.Header().Set("Content-Length", fmt.Sprint(len(content)))
 		half := len(content) / 2
 		for piece := range slices.Chunk(content[:half], 70_001) {
-			w.Write(piece)
+			_, _ = w.Write(piece)
 		}
-		http.NewResponseController(w).Flush()
+		_ = http.NewResponseController(w).Flush()
 		select {
 		case <-halfArrived:
-			w.Write(content[half:])
+			_, _ = w.Write(content[half:])
 		case <-r.Context().Done():
 		}
 	}})
@@ -172,7 +172,7 @@ func transferHandler(size int64) http.HandlerFunc {
 		received, _ := io.Copy(io.Discard, r.Body)
 		w.Header().Set("Received", fmt.Sprint(received))
 		w.Header().Set("Content-Length", fmt.Sprint(size))
-		io.CopyN(w, zeros{}, size)
+		_, _ = io.CopyN(w, zeros{}, size)
 	}
 }
 
@@ -196,7 +196,7 @@ func TestWebSocket(t *testing.T) {
 	f.Reconfigure(f.prelude + allowAll)
 	conn, _, err := websocket.Dial(t.Context(), f.URL+"/live", options) //nolint:bodyclose // as above
 	must(t, err)
-	defer conn.CloseNow()
+	defer conn.CloseNow() //nolint:errcheck // it has ended by then
 	must(t, conn.Write(t.Context(), websocket.MessageText, []byte("hello")))
 	if _, echo, err := conn.Read(t.Context()); string(echo) != "hello" {
 		t.Fatal(echo, err)
@@ -212,7 +212,7 @@ func TestWebSocket(t *testing.T) {
 func TestAStreamEndsWithItsRule(t *testing.T) {
 	t.Parallel()
 	f := start(t, setup{rules: allowReads, handler: func(w http.ResponseWriter, r *http.Request) {
-		http.NewResponseController(w).Flush()
+		_ = http.NewResponseController(w).Flush()
 		<-r.Context().Done()
 	}})
 	response, err := f.client(2).Do(f.request("GET", "/events", ""))

@@ -9,7 +9,7 @@ import (
 
 func TestHTTPEndpointMistakes(t *testing.T) {
 	const host = "hosts = [\"api.test\"]\n"
-	for attributes, want := range map[string]string{
+	for attributes, want := range map[string]string{ //nolint:gosec // a password where none may be
 		host + `graphql = "graphql"`:                                   "one plain path",
 		host + `mcp = "/mcp/*"`:                                        "one plain path",
 		host + "passthrough = true\ncredential = credential.key":       "credential would have no effect",
