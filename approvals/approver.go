@@ -15,7 +15,8 @@ type Approver interface {
 
 	// Show is called when it is first the approver's turn, and after each change
 	// until the hold is over; in order for one hold, and at once for several. The
-	// memo is what it last returned for this hold. An error is retried.
+	// memo is what it last returned for this hold. An error is retried, and a memo
+	// that comes with one is kept too.
 	Show(ctx context.Context, desk Desk, hold Hold, memo string) (string, error)
 }
 

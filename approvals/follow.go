@@ -11,8 +11,9 @@ import (
 const (
 	showTimeout = 5 * time.Minute
 
-	// lateNews is how long after a hold's expiry an approver may still be told of it.
-	lateNews = time.Hour
+	// How long after a hold's expiry its outcome is waited for, and an approver
+	// that has been down is still told how it ended.
+	lateOutcome, lateNews = time.Hour, 7 * 24 * time.Hour
 
 	firstRetry, slowestRetry = 250 * time.Millisecond, 30 * time.Second
 )
@@ -38,7 +39,7 @@ func Retry(ctx context.Context, attempt func() error, failed func(error)) {
 
 // A showing is what one approver has been told of one hold.
 type showing struct {
-	state string // "" until it has been told anything
+	state string // of the hold when it was last shown without an error
 	memo  string
 }
 
@@ -69,21 +70,21 @@ func (q *Queue) showNext(ctx context.Context, id string, approver Approver, desk
 		return false, nil
 	case err != nil:
 		return false, err
-	case time.Since(hold.Expires) >= lateNews || (last.state == "" && hold.Status != Pending):
+	case time.Since(hold.Expires) >= lateNews || (*last == showing{} && hold.Status != Pending):
 		return false, nil
 	}
 	state := fmt.Sprint(hold.Status, len(hold.Votes), hold.Over())
-	if state != last.state && (last.state != "" || hold.Turn(desk.Name())) {
+	if state != last.state && (*last != showing{} || hold.Turn(desk.Name())) {
 		if err := q.show(ctx, hold, approver, desk, last, state); err != nil {
 			return false, err
 		}
 	}
-	if hold.Over() {
-		return false, nil
-	}
 	until := hold.Expires
 	if hold.Status == Used {
-		until = until.Add(lateNews)
+		until = until.Add(lateOutcome)
+	}
+	if hold.Over() || (hold.Status == Used && !time.Now().Before(until)) {
+		return false, nil
 	}
 	select {
 	case <-changed:
@@ -96,14 +97,17 @@ func (q *Queue) showNext(ctx context.Context, id string, approver Approver, desk
 func (q *Queue) show(ctx context.Context, hold Hold, approver Approver, desk Desk, last *showing, state string) error {
 	limited, cancel := context.WithTimeout(ctx, showTimeout)
 	defer cancel()
-	memo, err := approver.Show(limited, desk, hold, last.memo)
-	if err != nil {
-		return err
+	memo, failure := approver.Show(limited, desk, hold, last.memo)
+	if failure != nil {
+		if memo == "" || memo == last.memo {
+			return failure
+		}
+		state = last.state
 	}
 	*last = showing{state, memo}
-	_, err = q.db.ExecContext(context.WithoutCancel(ctx), `INSERT INTO showings (hold, approver, state, memo) VALUES ($1, $2, $3, $4)
+	_, err := q.db.ExecContext(context.WithoutCancel(ctx), `INSERT INTO showings (hold, approver, state, memo) VALUES ($1, $2, $3, $4)
 		ON CONFLICT (hold, approver) DO UPDATE SET state = excluded.state, memo = excluded.memo`, hold.ID, desk.Name(), state, memo)
-	return err
+	return errors.Join(failure, err)
 }
 
 // Unfinished lists the holds that an approver may yet have to be told of.

@@ -108,6 +108,23 @@ type Vote struct {
 	Time    time.Time     `json:"time"`
 }
 
+// String may hold a model's own text, and must be escaped like the agent's.
+func (v Vote) String() string {
+	did := "denied"
+	switch {
+	case v.Pass:
+		did = "passed it on"
+	case v.For > 0:
+		did = "approved for " + v.For.String()
+	case v.Approve:
+		did = "approved"
+	}
+	if v.Signed {
+		did = "signed and " + did
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%s %s, through %s: %s", v.By, did, v.Via, v.Note), ": ")
+}
+
 func (v Vote) denies() bool { return !v.Approve && !v.Pass }
 
 // Over reports whether nothing more will become of the hold.

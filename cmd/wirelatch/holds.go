@@ -1,7 +1,12 @@
 package main
 
 import (
+	"bufio"
+	"errors"
 	"fmt"
+	"net/url"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -9,14 +14,26 @@ import (
 	"github.com/wirelatch/wirelatch/approvals"
 	"github.com/wirelatch/wirelatch/console"
 	"github.com/wirelatch/wirelatch/internal/cli"
+	"github.com/wirelatch/wirelatch/internal/config"
 )
 
+// An approver is an app with the flags that say where and as whom to answer.
+type approver struct {
+	*app
+	gateway, key, caFile string
+}
+
 func holdsCommand(a *app) *cobra.Command {
-	return group("holds", "See and answer the actions that wait for a person",
-		holdsListCommand(a),
-		holdsShowCommand(a),
-		holdsAnswerCommand(a, true, "approve ID", "Let a held action run, once"),
-		holdsAnswerCommand(a, false, "deny ID", "Refuse a held action; the note reaches the agent"))
+	who := &approver{app: a}
+	cmd := group("holds", "See and answer the actions that wait for a person",
+		holdsListCommand(who),
+		holdsShowCommand(who),
+		holdsAnswerCommand(who, true, "approve ID", "Let a held action run"),
+		holdsAnswerCommand(who, false, "deny ID", "Refuse a held action; the note reaches the agent"))
+	cmd.PersistentFlags().StringVar(&who.key, "key", "", "sign with the Ed25519 or SSH key in this `file`")
+	cmd.PersistentFlags().StringVar(&who.gateway, "gateway", "", "the console's `URL`, for a gateway on another machine; needs --key")
+	cmd.PersistentFlags().StringVar(&who.caFile, "ca-file", "", "a `file` with the CA of that console's certificate")
+	return cmd
 }
 
 func (a *app) client() (console.Client, error) {
@@ -24,7 +41,25 @@ func (a *app) client() (console.Client, error) {
 	return console.Client{StateDir: settings.StateDir}, err
 }
 
-func holdsListCommand(a *app) *cobra.Command {
+func (a *approver) client() (client console.Client, err error) {
+	switch address, bad := url.Parse(a.gateway); {
+	case a.gateway == "":
+		client, err = a.app.client()
+	case bad != nil || address.Host == "" || (address.Scheme != "https" && (address.Scheme != "http" || !config.IsLoopback(address.Hostname()))):
+		err = usagef("--gateway is the console's https:// URL; http:// is only for loopback")
+	case a.key == "":
+		err = usagef("--gateway needs --key, with a key that a person block lists")
+	default:
+		client.URL = address.Scheme + "://" + address.Host
+		client.Roots, err = (&config.Endpoint{CAFile: a.caFile}).Roots()
+	}
+	if err == nil && a.key != "" {
+		client.Key, err = cli.LoadKey(a.key)
+	}
+	return client, err
+}
+
+func holdsListCommand(a *approver) *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{Use: "list", Short: "List the holds that wait for an answer", Args: cobra.NoArgs}
 	cmd.Flags().BoolVar(&all, "all", false, "also those lately finished")
@@ -37,7 +72,7 @@ func holdsListCommand(a *app) *cobra.Command {
 	}, func(holds []approvals.Hold) string { return cli.HoldTable(holds, time.Now()) })
 }
 
-func holdsShowCommand(a *app) *cobra.Command {
+func holdsShowCommand(a *approver) *cobra.Command {
 	cmd := &cobra.Command{Use: "show ID", Short: "Show the whole of a held action", Args: cobra.ExactArgs(1)}
 	return listing(cmd, func(args []string) (hold console.HoldDetail, err error) {
 		client, err := a.client()
@@ -51,8 +86,8 @@ func holdsShowCommand(a *app) *cobra.Command {
 	}, func(hold console.HoldDetail) string { return cli.Card(hold, time.Now()) })
 }
 
-func holdsAnswerCommand(a *app, approve bool, use, short string) *cobra.Command {
-	var note string
+func holdsAnswerCommand(a *approver, approve bool, use, short string) *cobra.Command {
+	answer, unasked := approvals.Answer{Approve: approve}, !approve
 	cmd := &cobra.Command{
 		Use:   use,
 		Short: short,
@@ -62,13 +97,41 @@ func holdsAnswerCommand(a *app, approve bool, use, short string) *cobra.Command 
 			if err != nil {
 				return err
 			}
-			hold, err := client.Answer(cmd.Context(), args[0], approvals.Answer{Approve: approve, By: cli.Operator(), Note: note})
+			var hold approvals.Hold
+			if answer.By = cli.Operator(); client.Key == nil {
+				hold, err = client.Answer(cmd.Context(), args[0], answer)
+			} else {
+				hold, err = signAnswer(cmd, client, args[0], answer, unasked)
+			}
 			if err != nil {
 				return fmt.Errorf("hold %s: %w", args[0], err)
 			}
 			return show(cmd, cli.Answered(hold, approve))
 		},
 	}
-	cmd.Flags().StringVar(&note, "note", "", "why, for the audit log")
+	cmd.Flags().StringVar(&answer.Note, "note", "", "why, for the audit log")
+	if approve {
+		cmd.Flags().DurationVar(&answer.For, "for", 0, "also approve the same effects for this long, such as 30m")
+		cmd.Flags().BoolVarP(&unasked, "yes", "y", false, "with --key, sign without showing the card and asking")
+	}
 	return cmd
+}
+
+// signAnswer shows the card that it is about to sign for.
+func signAnswer(cmd *cobra.Command, client console.Client, id string, answer approvals.Answer, unasked bool) (approvals.Hold, error) {
+	seen, err := client.Hold(cmd.Context(), id)
+	if err == nil {
+		err = seen.Answerable()
+	}
+	if err != nil {
+		return approvals.Hold{}, err
+	}
+	if !unasked {
+		cmd.PrintErr(cli.Card(seen, time.Now()), "\nSign an approval of exactly this? [y/N] ")
+		reply, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // no reply is no
+		if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(reply))) {
+			return approvals.Hold{}, errors.New("nothing was signed; answer y, or give --yes")
+		}
+	}
+	return client.AnswerSigned(cmd.Context(), seen, answer)
 }

@@ -1,10 +1,12 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -66,6 +68,19 @@ func scanToken(rows *sql.Rows) (token Token, err error) {
 // Tokens lists them oldest first, those lately expired too.
 func (s Store) Tokens(ctx context.Context) ([]Token, error) {
 	return collect(ctx, s, scanToken, `SELECT `+tokenColumns+` FROM tokens ORDER BY created_ms, id`)
+}
+
+// FindToken takes a token's id, or the token itself.
+func (s Store) FindToken(ctx context.Context, idOrToken string) (Token, error) {
+	id := strings.TrimSpace(idOrToken)
+	if claims, err := s.Signer.Inspect(id); err == nil {
+		id = claims.ID
+	}
+	tokens, err := collect(ctx, s, scanToken, `SELECT `+tokenColumns+` FROM tokens WHERE id = $1`, id)
+	if len(tokens) == 0 {
+		return Token{}, cmp.Or(err, errors.New("no such token; `wirelatch token list --all` shows them"))
+	}
+	return tokens[0], err
 }
 
 // RevokedTokens lists those that only their revocation keeps out.

@@ -18,7 +18,6 @@ import (
 	"github.com/wirelatch/wirelatch/credentials"
 	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/config"
-	"github.com/wirelatch/wirelatch/internal/store"
 	"github.com/wirelatch/wirelatch/policy"
 )
 
@@ -104,17 +103,10 @@ func (b *builder) useKeys(ttl time.Duration) error {
 		return err
 	}
 	b.caPEM = authority.CertificatePEM()
-	signer, err := credentials.OpenSigner(settings.StateDir)
-	if err != nil {
-		return err
-	}
-	ctx := context.Background()
-	db, err := store.Open(ctx, settings.StateDir)
-	if err != nil {
-		return err
-	}
-	b.token, err = access.Store{DB: db, Signer: signer}.Mint(ctx, b.agent, ttl)
-	return errors.Join(err, db.Close())
+	b.token, err = access.With(context.Background(), settings, func(s access.Store, ctx context.Context) (string, error) {
+		return s.Mint(ctx, b.agent, ttl)
+	})
+	return err
 }
 
 // set gives each of the names a value. Origin says what for, should two clash.

@@ -95,6 +95,13 @@ func Card(hold console.HoldDetail, now time.Time) string {
 	field("Hold", hold.ID)
 	field("Status", status)
 	field("Note", hold.Note)
+	field("Needs", hold.Waiting()...)
+	for _, vote := range hold.Votes {
+		field("Answer", vote.String())
+	}
+	if hold.Outcome != nil {
+		field("Outcome", hold.Outcome.String())
+	}
 	field("Asked", hold.Created.Format(time.RFC3339))
 	field("Agent", hold.Agent)
 	field("Endpoint", hold.Endpoint)
@@ -103,6 +110,7 @@ func Card(hold console.HoldDetail, now time.Time) string {
 	if hold.InTransaction {
 		field("Waiting", "inside an open transaction, which keeps its locks")
 	}
+	field("It would", hold.Meaning()...)
 	field("Effects", hold.Effects...)
 	quoted("Action", hold.Text)
 	for i, param := range hold.Params {
@@ -122,8 +130,14 @@ func Card(hold console.HoldDetail, now time.Time) string {
 // Answered confirms an answer.
 func Answered(hold approvals.Hold, approved bool) string {
 	word := "Denied"
-	if approved {
+	var more string
+	switch {
+	case hold.Status == approvals.Pending:
+		word, more = "Counted your approval of", hold.Summary()+"\n"
+	case approved && hold.GrantFor() > 0:
+		word, more = "Approved", fmt.Sprintf("The same effects need no approval for %v. `wirelatch grant list` shows the grant.\n", hold.GrantFor())
+	case approved:
 		word = "Approved"
 	}
-	return fmt.Sprintf("%s %s, for %s on %s: %s\n", word, hold.ID, hold.Agent, hold.Endpoint, brief(hold.Card))
+	return fmt.Sprintf("%s %s, for %s on %s: %s\n%s", word, hold.ID, hold.Agent, hold.Endpoint, brief(hold.Card), more)
 }

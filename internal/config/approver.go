@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -69,6 +70,14 @@ func (c *Config) PersonOf(account string) string {
 		}
 	}
 	return ""
+}
+
+// MayAnswer says why the named person has no say about the agent, if so.
+func (c *Config) MayAnswer(name, _ string) error {
+	if c.People[name] == nil {
+		return fmt.Errorf("no person is named %q", name)
+	}
+	return nil
 }
 
 // sameAccount ignores letter case in email addresses, as those who write them do.

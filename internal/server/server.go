@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -86,7 +87,7 @@ func (s *Server) openState(ctx context.Context, settings config.Settings, parts 
 		return err
 	}
 	s.closers = append(s.closers, lock)
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+	if err := takeLock(lock); err != nil {
 		return fmt.Errorf("another gateway is already running with state_dir %s: %w", dir, err)
 	}
 	if parts.Signer, err = credentials.OpenSigner(dir); err != nil {
@@ -106,6 +107,17 @@ func (s *Server) openState(ctx context.Context, settings config.Settings, parts 
 	}
 	s.closers = append(s.closers, parts.Audit)
 	return nil
+}
+
+// takeLock waits a moment, since an operator's command may have the state just now.
+func takeLock(lock *os.File) (err error) {
+	for range 20 {
+		if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
+			break
+		}
+		time.Sleep(25 * time.Millisecond)
+	}
+	return err
 }
 
 func (s *Server) listen(settings config.Settings, dialer *gateway.Dialer) error {
