@@ -56,7 +56,7 @@ func (s *session) reconcile() error {
 }
 
 var scopeQuery = "SELECT " + currentSettings(slices.Concat(limitSettings, []string{readOnlySetting, "search_path"})...) +
-	", current_user, pg_catalog.pg_my_temp_schema()::pg_catalog.regnamespace"
+	", current_user, pg_catalog.pg_my_temp_schema()::pg_catalog.regnamespace, session_user"
 
 // askScope reads the scope from an idle session, and restores any pin that is loose.
 func (s *session) askScope() error {
@@ -64,7 +64,7 @@ func (s *session) askScope() error {
 	if err != nil {
 		return err
 	}
-	if len(row) != len(limitSettings)+4 {
+	if len(row) != len(limitSettings)+5 {
 		return errors.New("the server did not report its settings")
 	}
 	limits, err := parseLimits(row)
@@ -84,6 +84,14 @@ func (s *session) askScope() error {
 	settings.User, _ = s.charset.decode(row[2])
 	if temp := string(row[3]); temp != "-" {
 		settings.TempSchema = temp
+	}
+	// At login these are what RESET returns to, unless a pooler has set them since.
+	if s.scope.current == nil && !settings.ResetUnpins {
+		s.pinned.ResetPath = settings.SearchPath
+		if string(row[2]) == string(row[4]) {
+			s.pinned.LoginUser = settings.User
+		}
+		settings.ResetPath, settings.LoginUser = s.pinned.ResetPath, s.pinned.LoginUser
 	}
 	s.scope.current, s.scope.unsure = sql.NewScope(settings), false
 	return nil

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -20,23 +21,44 @@ import (
 const begin = `begin isolation level repeatable read read only;
 set local search_path = pg_catalog, pg_temp; set local client_encoding = 'UTF8'; set local jit = off;`
 
-// Load reads one consistent snapshot of the catalog, in one round trip. The
-// connection must be outside a transaction, and is left so.
+const builtinsKey = "wirelatch_builtins"
+
+// Load reads one consistent snapshot of the catalog. The connection must be
+// outside a transaction, and is left so. PostgreSQL's own objects, which are
+// most of a small catalog and never change, are read once for each connection.
 func Load(ctx context.Context, conn *pgconn.PgConn) (*sql.Catalog, error) {
+	builtins, ok := conn.CustomData()[builtinsKey].(*sql.Catalog)
+	if !ok {
+		sided := slices.DeleteFunc(slices.Clone(sources), func(s source) bool { return !strings.Contains(s.query, side) })
+		entries, err := read(ctx, conn, sided, "< 16384")
+		if err != nil {
+			return nil, err
+		}
+		builtins = catalog.New(entries)
+		conn.CustomData()[builtinsKey] = builtins
+	}
+	entries, err := read(ctx, conn, sources, ">= 16384")
+	if err != nil {
+		return nil, err
+	}
+	return builtins.With(entries), nil
+}
+
+// read runs the sources' queries in one round trip.
+func read(ctx context.Context, conn *pgconn.PgConn, sources []source, oidTest string) ([]catalog.Entry, error) {
 	script := begin
 	for _, source := range sources {
-		script += source.query + ";"
+		script += strings.ReplaceAll(source.query, side, oidTest) + ";"
 	}
 	var entries []catalog.Entry
 	results := conn.Exec(ctx, script+"commit")
-	read := 0
 	for results.NextResult() {
 		rows := results.ResultReader()
 		if len(rows.FieldDescriptions()) > 0 {
 			for rows.NextRow() {
-				entries = append(entries, sources[read].entries(rows.Values())...)
+				entries = append(entries, sources[0].entries(rows.Values())...)
 			}
-			read++
+			sources = sources[1:]
 		}
 		_, _ = rows.Close() // results.Close returns the same error
 	}
@@ -46,7 +68,7 @@ func Load(ctx context.Context, conn *pgconn.PgConn) (*sql.Catalog, error) {
 		}
 		return nil, fmt.Errorf("reading the catalog: %w", err)
 	}
-	return catalog.New(entries), nil
+	return entries, nil
 }
 
 // A row is a result's values, in text format.

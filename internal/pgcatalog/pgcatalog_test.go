@@ -90,12 +90,13 @@ func TestAFailedLoadLeavesTheConnectionUsable(t *testing.T) {
 }
 
 func BenchmarkCatalog(b *testing.B) {
-	for _, tables := range []int{100, 10_000} {
+	for _, tables := range []int{10, 10_000} {
 		db := pgtest.New(b, fmt.Sprintf(`do $$ begin for i in 1..%d loop
 			execute format('create table t%%s (id int primary key, a int, b int, c int, d date default now(), parent int references t%%1$s)', i);
 			if i %% 10 = 0 then execute format('create view v%%s as table t%%1$s', i); commit; end if;
 		end loop; end $$`, tables), "analyze")
 		conn := pgtest.Connect(b, db.OwnerURL())
+		fingerprint(b, conn)
 		b.Run(fmt.Sprint(tables, " tables/load"), func(b *testing.B) {
 			for b.Loop() {
 				if _, err := pgcatalog.Load(b.Context(), conn); err != nil {

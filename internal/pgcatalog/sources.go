@@ -30,6 +30,10 @@ func columnNames(table, numbers string) string {
 		having bool_and(attgenerated = ''))`
 }
 
+// side stands for a test of whether an OID is a user's, in the queries that read
+// PostgreSQL's own objects too.
+const side = "{side}"
+
 var sources = []source{
 	{
 		`select oid, '', nspname, has_schema_privilege('public', oid, 'usage'), pg_get_userbyid(nspowner),
@@ -48,7 +52,7 @@ var sources = []source{
 	{
 		`select c.oid, nspname, relname, relkind, relispartition, c.xmin, reltype, indrelid
 		from pg_class c join pg_namespace n on n.oid = relnamespace left join pg_index on indexrelid = c.oid
-		where nspname !~ '^pg_toast'`,
+		where nspname !~ '^pg_toast' and c.oid ` + side,
 		func(r row) []catalog.Entry {
 			return entries(r.naming(catalog.Relations), &catalog.Relation{
 				ID: r.id(catalog.Relations, 0), Kind: r.char(3), Partition: r.flag(4), Version: r.number(5),
@@ -58,7 +62,7 @@ var sources = []source{
 	},
 	{
 		`select attrelid, attname, atttypid from pg_attribute join pg_class c on c.oid = attrelid
-		where attnum > 0 and not attisdropped and relkind not in ('i', 'I', 't')`,
+		where attnum > 0 and not attisdropped and relkind not in ('i', 'I', 't') and c.oid ` + side + ` and attrelid ` + side,
 		func(r row) []catalog.Entry {
 			return entries(catalog.Column{Relation: r.id(catalog.Relations, 0), Name: r.text(1), Type: r.id(catalog.Types, 2)})
 		},
@@ -69,7 +73,8 @@ var sources = []source{
 			provolatile, lanname in ('c', 'internal'), deptype = 'i' and lanname = 'internal', extname
 		from pg_proc p join pg_namespace n on n.oid = pronamespace join pg_language l on l.oid = prolang
 		left join pg_depend d on classid = 'pg_proc'::regclass and objid = p.oid and deptype in ('e', 'i')
-		left join pg_extension e on deptype = 'e' and e.oid = refobjid`,
+		left join pg_extension e on deptype = 'e' and e.oid = refobjid
+		where p.oid ` + side,
 		func(r row) []catalog.Entry {
 			return entries(r.naming(catalog.Functions), &catalog.Routine{
 				ID: r.id(catalog.Functions, 0), Args: r.types(3), Defaults: int(r.number(4)), Variadic: r.flag(5),
@@ -79,7 +84,7 @@ var sources = []source{
 	},
 	{
 		`select o.oid, nspname, oprname, concat_ws(' ', nullif(oprleft, 0), nullif(oprright, 0)), oprresult, oprcode::oid
-		from pg_operator o join pg_namespace n on n.oid = oprnamespace`,
+		from pg_operator o join pg_namespace n on n.oid = oprnamespace where o.oid ` + side,
 		func(r row) []catalog.Entry {
 			return entries(r.naming(catalog.Operators), &catalog.Routine{
 				ID: r.id(catalog.Operators, 0), Args: r.types(3), Results: r.types(4), Function: r.id(catalog.Functions, 5),
@@ -92,7 +97,8 @@ var sources = []source{
 			coalesce(nullif(typbasetype, 0), case when typlen < 0 then nullif(typelem, 0) end, r.rngsubtype, m.rngtypid), typrelid
 		from pg_type t join pg_namespace n on n.oid = typnamespace
 		left join pg_range r on r.rngtypid = t.oid
-		left join pg_range m on (to_jsonb(m) ->> 'rngmultitypid')::oid = t.oid`,
+		left join pg_range m on (to_jsonb(m) ->> 'rngmultitypid')::oid = t.oid
+		where t.oid ` + side,
 		func(r row) []catalog.Entry {
 			return entries(r.naming(catalog.Types), &catalog.Type{
 				ID: r.id(catalog.Types, 0), Kind: r.char(3), Inner: r.id(catalog.Types, 4), Relation: r.id(catalog.Relations, 5),
@@ -100,7 +106,7 @@ var sources = []source{
 		},
 	},
 	{
-		`select castsource, casttarget, castfunc, castcontext from pg_cast`,
+		`select castsource, casttarget, castfunc, castcontext from pg_cast where oid ` + side,
 		func(r row) []catalog.Entry {
 			return entries(catalog.Cast{
 				From: r.id(catalog.Types, 0), To: r.id(catalog.Types, 1), Function: r.id(catalog.Functions, 2), Context: r.char(3),

@@ -36,6 +36,11 @@ type Settings struct {
 	ReadOnly       bool // the session must stay read-only
 	Limits         Limits
 
+	// ResetPath is the search path that RESET returns to, and LoginUser the role
+	// that the session logged in as, if it has not started as another. Where they
+	// are empty, any schema may be meant after a reset.
+	ResetPath, LoginUser string
+
 	// ResetUnpins is set where the limits and ReadOnly were put in force by SET
 	// rather than at startup, as behind PgBouncer, so that RESET would lift them.
 	ResetUnpins bool

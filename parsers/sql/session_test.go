@@ -179,3 +179,16 @@ func TestNamesThatDependOnTheServersEncoding(t *testing.T) {
 		}
 	}
 }
+
+func TestResetReturnsToTheLoginPath(t *testing.T) {
+	c := load(t, pgtest.New(t, "create table t (); create schema a; create table a.t (); create schema b; create table b.t ()"))
+	c.Scope = sql.NewScope(sql.Settings{SearchPath: "a", User: pgtest.User, ResetPath: defaults.SearchPath, LoginUser: pgtest.User})
+	for text, want := range map[string]string{
+		"reset all": "select t", "discard all": "select t", "set search_path to default; reset role": "select t",
+		"set local search_path to default": "select a.t, select t", "begin; reset all; rollback": "select a.t, select t",
+	} {
+		if got := describe(parse(t, text+"; table t").Resolve(c)); got != want {
+			t.Errorf("%s: %s, want %s", text, got, want)
+		}
+	}
+}

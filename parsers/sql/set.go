@@ -25,16 +25,16 @@ func (r *resolver) setStmt(s statement) {
 		}
 		r.set(name, value, constant)
 		if name == "search_path" {
-			r.setPath(args.Texts(), n.Flag("is_local"))
+			schemas := args.Texts()
+			for i, schema := range schemas {
+				schemas[i] = truncateName(schema)
+			}
+			r.setPath(onePath(schemas), n.Flag("is_local"))
 		}
 	}
 }
 
-func (r *resolver) setPath(schemas []string, local bool) {
-	for i, schema := range schemas {
-		schemas[i] = truncateName(schema)
-	}
-	path := onePath(schemas)
+func (r *resolver) setPath(path paths, local bool) {
 	if local && !r.inBlock { // it lasts as long as an implicit transaction, if there is one
 		path = path.or(r.scope.now)
 	}
@@ -58,9 +58,9 @@ func (r *resolver) mayUsePath(path paths) {
 func (r *resolver) reset(name string, s statement) {
 	switch pin := r.scope.settings.pin(name); {
 	case name == "search_path":
-		r.usePath(paths{unknown: true})
+		r.setPath(r.resetPath(), s.tree.Flag("is_local"))
 	case name == "role" || name == "session_authorization":
-		r.change().anyUser = true
+		r.mayBecome(r.scope.settings.LoginUser)
 	case name == "transaction_read_only" && r.scope.settings.ReadOnly: // whose default is off
 		r.refuse(errReadOnly())
 	case pin != "" && r.scope.settings.ResetUnpins:
@@ -74,8 +74,25 @@ func (r *resolver) reset(name string, s statement) {
 	}
 }
 
+func (r *resolver) resetPath() paths {
+	if r.scope.settings.ResetPath == "" {
+		return paths{unknown: true}
+	}
+	return parsePath(r.scope.settings.ResetPath)
+}
+
+// mayBecome notes a role that current_user may be from now on; if empty, any.
+func (r *resolver) mayBecome(user string) {
+	scope := r.change()
+	if user == "" || len(scope.users) >= maxCandidates {
+		scope.anyUser = true
+	} else if !slices.Contains(scope.users, user) {
+		scope.users = append(slices.Clip(scope.users), user)
+	}
+}
+
 func (r *resolver) resetAll() {
-	r.usePath(paths{unknown: true})
+	r.usePath(r.resetPath())
 	r.plan.Unpins = r.scope.settings.ResetUnpins
 }
 
@@ -98,12 +115,10 @@ func (r *resolver) set(name, value string, constant *syntax.Node) {
 		}
 	}
 	if name == "role" || name == "session_authorization" {
-		scope := r.change()
-		if value == unknownValue || value == "none" || len(scope.users) >= maxCandidates {
-			scope.anyUser = true
-		} else if user := truncateName(value); !slices.Contains(scope.users, user) {
-			scope.users = append(slices.Clip(scope.users), user)
+		if value == unknownValue || value == "none" {
+			value = ""
 		}
+		r.mayBecome(truncateName(value))
 	}
 }
 

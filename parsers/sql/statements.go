@@ -70,7 +70,7 @@ func (r *resolver) discard(target string) {
 	r.change()
 	if target == "DISCARD_ALL" {
 		r.resetAll()
-		r.change().anyUser = true
+		r.mayBecome(r.scope.settings.LoginUser)
 		r.keepPrepared(Step{DeallocateAll: true})
 	}
 	hasTemp := r.scope.settings.TempSchema != "" || r.scope.overlay != nil

@@ -106,7 +106,7 @@ func (d Dependency) addTo(x *index) {
 
 // A Catalog is an immutable snapshot of a database's definitions.
 type Catalog struct {
-	index  *index
+	top    *Overlay
 	serial uint64
 }
 
@@ -114,7 +114,12 @@ var serials atomic.Uint64
 
 // New returns the catalog that knows the entries.
 func New(entries []Entry) *Catalog {
-	return &Catalog{index: newIndex(entries), serial: serials.Add(1)}
+	return new(Catalog).With(entries)
+}
+
+// With returns a catalog that also knows the entries, and shares the rest.
+func (c *Catalog) With(entries []Entry) *Catalog {
+	return &Catalog{top: &Overlay{below: c.top, index: newIndex(entries)}, serial: serials.Add(1)}
 }
 
 // Serial tells catalogs apart without keeping them alive. It is 0 for nil.

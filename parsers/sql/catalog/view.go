@@ -13,19 +13,20 @@ type View struct {
 }
 
 func find[K comparable, V any](v View, key K, table func(*index) multi[K, V]) []V {
-	if v.Overlay == nil {
-		return table(v.Catalog.index)[key]
+	var found []V
+	for _, top := range [...]*Overlay{v.Overlay, v.Catalog.top} {
+		for layer := top; layer != nil; layer = layer.below {
+			switch older := table(layer.index)[key]; {
+			case found == nil:
+				found = older
+			case older != nil:
+				if found = slices.Concat(older, found); v.Copied != nil {
+					*v.Copied += len(found)
+				}
+			}
+		}
 	}
-	older, newer := find(View{v.Catalog, v.Overlay.below, v.Copied}, key, table), table(v.Overlay.index)[key]
-	switch {
-	case len(newer) == 0:
-		return older
-	case len(older) == 0:
-		return newer
-	case v.Copied != nil:
-		*v.Copied += len(older) + len(newer)
-	}
-	return slices.Concat(older, newer)
+	return found
 }
 
 // latest returns the last of a list, or else a blank.
@@ -139,7 +140,7 @@ func (v View) Dependencies(id ID) []ID {
 }
 
 // Transcoded reports whether the server's encoding is not UTF-8.
-func (v View) Transcoded() bool { return v.Catalog.index.transcoded }
+func (v View) Transcoded() bool { return v.Catalog.top.index.transcoded }
 
 // Subscribed reports whether the server has a subscription.
-func (v View) Subscribed() bool { return v.Catalog.index.subscribed }
+func (v View) Subscribed() bool { return v.Catalog.top.index.subscribed }
