@@ -51,7 +51,7 @@ func (t *tally) met() bool {
 }
 
 // short is how many more people must approve.
-func (t *tally) short() int { return max(0, max(1, t.Quorum)-len(t.people)) }
+func (t *tally) short() int { return max(0, max(1, t.Quorum)-t.different()) }
 
 // asks reports whether it is the approver's turn. Once the chain is through,
 // any of its people can make up the quorum.
@@ -83,11 +83,8 @@ func (t *tally) count(v Vote) error {
 		return fmt.Errorf("rule %q takes approvals only from %s", t.Rule, strings.Join(t.People, ", "))
 	case t.Signed && !v.Signed:
 		return fmt.Errorf("rule %q takes only signed approvals; use a passkey in the console, or `wirelatch holds approve --key`", t.Rule)
-	}
-	for _, earlier := range t.people {
-		if err := differ(earlier, v); err != nil {
-			return err
-		}
+	case slices.ContainsFunc(t.people, func(p Vote) bool { return p.Account == v.Account || (p.Person != "" && p.Person == v.Person) }):
+		return ErrRepeated
 	}
 	if inPerson {
 		step = t.nextForPeople() // a person can stand in for people, never for a model
@@ -108,20 +105,21 @@ func (t *tally) nextForPeople() int {
 	return -1
 }
 
-// differ is nil only if the votes are known to be two people's: both are
-// declared, or one service vouches for both. The terminal vouches for nobody,
-// since one person is often both the gateway's user and root.
-func differ(a, b Vote) error {
-	realm, _, _ := strings.Cut(a.Account, ":")
-	switch {
-	case a.Account == b.Account || (a.Person != "" && a.Person == b.Person):
-		return ErrRepeated
-	case a.Person != "" && b.Person != "":
-		return nil
-	case strings.HasPrefix(b.Account, realm+":") && a.Via != ViaTerminal:
-		return nil
+// different is how many of those who approved are known to be different people:
+// all that are declared, or all that one approver vouches for. The terminal
+// vouches for nobody, since one person is often both the gateway's user and root.
+func (t *tally) different() int {
+	declared, most, byVia := 0, min(1, len(t.people)), map[string]int{}
+	for _, vote := range t.people {
+		if vote.Person != "" {
+			declared++
+		}
+		if vote.Via != ViaTerminal {
+			byVia[vote.Via]++
+		}
+		most = max(most, declared, byVia[vote.Via])
 	}
-	return fmt.Errorf("%s has approved, and nothing shows that %s is someone else; list both in the accounts of person blocks", a.Account, b.Account)
+	return most
 }
 
 // with returns the pending hold as a vote leaves it, or why the vote is no use.
@@ -130,14 +128,14 @@ func (h Hold) with(v Vote) (Hold, error) {
 		h.Status, h.AnsweredBy, h.Note, h.Votes = Denied, v.By, v.Note, append(slices.Clone(h.Votes), v)
 		return h, nil
 	}
+	if v.Approve && h.isModel(v.Via) && !slices.ContainsFunc(h.Needs, func(n Need) bool { return n.ApprovesAlone }) {
+		v.Approve, v.Pass = false, true
+	}
 	var objection error
 	counted, met := false, true
 	for _, t := range h.tallies() {
 		if t.met() {
 			continue
-		}
-		if v.Approve && h.isModel(v.Via) && !slices.ContainsFunc(h.Needs, func(n Need) bool { return n.ApprovesAlone }) {
-			v.Approve, v.Pass = false, true
 		}
 		if err := t.count(v); err == nil {
 			counted = true
@@ -200,6 +198,9 @@ func (t *tally) String() string {
 			terms = append(terms, text)
 		}
 		text = strings.Join(steps, ", then ")
+	}
+	if t.short() > 0 && t.different() < len(t.people) {
+		terms = append(terms, "approvals from different places add up only for those in person blocks")
 	}
 	if t.People != nil {
 		terms = append(terms, "from among "+strings.Join(t.People, ", "))

@@ -58,6 +58,9 @@ func (g *Gate) Admit(ctx context.Context, r *Request) (Permit, *Refusal) {
 			}
 		}
 	}
+	if ruling.cause == Deferred {
+		return Permit{}, newRefusal("", r, &ruling) // the hold is on record, and has not ended
+	}
 	id, refusal := g.settle(ctx, r, &ruling)
 	if refusal != nil {
 		return Permit{}, refusal
@@ -86,17 +89,12 @@ func (g *Gate) Screen(ctx context.Context, r *Request) *Refusal {
 func (g *Gate) Verdict(r *Request) policy.Verdict { return g.decide(r).Verdict }
 
 func (g *Gate) decide(r *Request) ruling {
-	now := time.Now()
-	result := ruling{standing: g.current(now)}
+	result := ruling{standing: g.current()}
 	r.Action.Agent = r.Identity.Agent
 	if r.Endpoint != nil {
 		r.Action.Endpoint = r.Endpoint.Name
 	}
-	if err := r.Identity.check(result.config, now); err != nil {
-		result.deny(Unidentified, err.Error())
-		return result
-	}
-	if cause, err := result.bars(r.Identity); err != nil {
+	if cause, err := result.objects(r.Identity); err != nil {
 		result.deny(cause, err.Error())
 		return result
 	}

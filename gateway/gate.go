@@ -15,7 +15,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/hashicorp/hcl/v2"
@@ -84,7 +83,7 @@ func (g *Gate) Close() error {
 }
 
 // Config returns the configuration in force, with the grants in its policy.
-func (g *Gate) Config() *config.Config { return g.current(time.Now()).config }
+func (g *Gate) Config() *config.Config { return g.current().config }
 
 // Reload puts cfg in force, for open connections too. If a secret or CA file
 // that it names cannot be read, the old configuration stays, unless the secret's

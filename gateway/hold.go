@@ -42,6 +42,9 @@ type Wait struct {
 
 	InTransaction bool
 
+	// Detached leaves a pending hold open and returns at once, as [Deferred].
+	Detached bool
+
 	// Started tells the client what it is waiting for.
 	Started func(holdID string, until time.Time)
 
@@ -124,6 +127,10 @@ func (g *Gate) awaitAnswer(ctx context.Context, r *Request, wait *Wait, digest s
 		g.Log.Info("waiting for a person", "hold", hold.ID, "agent", hold.Agent, "endpoint", hold.Endpoint, "effect", g.redactEffect(*held.Effect).String())
 		if wait.Started != nil {
 			wait.Started(hold.ID, until)
+		}
+		if wait.Detached {
+			held.deny(Deferred, "it waits for a person")
+			return hold, false
 		}
 	}
 	waitCtx, cancel := context.WithDeadline(wait.Context, until)
@@ -212,6 +219,21 @@ func (g *Gate) storeFailed(err error, held *ruling) {
 	}
 	g.Log.Error("denying an action whose hold could not be stored", "error", err)
 	held.deny(Unavailable, "the gateway cannot store the hold")
+}
+
+// OwnHold returns a hold to the agent whose it is. The error is a *[Refusal], or
+// else [approvals.ErrUnknown].
+func (g *Gate) OwnHold(ctx context.Context, id *Identity, holdID string) (approvals.Hold, error) {
+	if cause, err := g.current().objects(id); err != nil {
+		return approvals.Hold{}, &Refusal{Cause: cause, Reason: err.Error()}
+	}
+	switch hold, err := g.Holds.Get(ctx, holdID); {
+	case err == nil && hold.Agent == id.Agent:
+		return hold, nil
+	case err == nil || errors.Is(err, approvals.ErrUnknown):
+		return approvals.Hold{}, approvals.ErrUnknown
+	}
+	return approvals.Hold{}, &Refusal{Cause: Unavailable, Reason: "the gateway cannot read its holds"}
 }
 
 // finishHold tells a hold's approvers what happened, without keeping the client waiting.

@@ -35,9 +35,8 @@ func (p *Permit) Current() bool {
 	if p.gate == nil {
 		return false
 	}
-	now := time.Now()
-	s := p.gate.current(now)
-	return p.config == s.config && (p.lapses.IsZero() || now.Before(p.lapses)) &&
+	s := p.gate.current()
+	return p.config == s.config && (p.lapses.IsZero() || time.Now().Before(p.lapses)) &&
 		s.order(p.identity.Agent) == nil && s.revoked[p.identity.TokenID] == nil
 }
 

@@ -19,6 +19,7 @@ const (
 	Cancelled                 // the agent withdrew the hold
 	Unavailable               // the gateway cannot record
 	Stopped                   // an operator has stopped or paused the agent
+	Deferred                  // the hold is open, and its client would rather ask again than wait
 )
 
 // A Refusal tells an agent why not. Each protocol renders it in its own form.

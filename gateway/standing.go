@@ -32,14 +32,14 @@ type standing struct {
 var ErrTokenRevoked = errors.New("the token has been revoked")
 
 // current never returns a standing with a grant that has expired.
-func (g *Gate) current(now time.Time) *standing {
+func (g *Gate) current() *standing {
 	s := g.standing.Load()
-	if len(s.grants) == 0 || now.Before(s.until) {
+	if len(s.grants) == 0 || time.Now().Before(s.until) {
 		return s
 	}
 	g.changing.Lock()
 	defer g.changing.Unlock()
-	next := *g.standing.Load()
+	now, next := time.Now(), *g.standing.Load()
 	if len(next.grants) > 0 && !now.Before(next.until) {
 		next.grants = slices.DeleteFunc(slices.Clone(next.grants), func(grant access.Grant) bool { return !now.Before(grant.Expires) })
 		g.publish(&next)
@@ -122,6 +122,14 @@ func (s *standing) order(agent string) (strictest *approvals.Order) {
 		}
 	}
 	return strictest
+}
+
+// objects says why the identity may do nothing at all, if so.
+func (s *standing) objects(id *Identity) (Cause, error) {
+	if err := id.check(s.config, time.Now()); err != nil {
+		return Unidentified, err
+	}
+	return s.bars(id)
 }
 
 // bars says why an operator has shut the identity out, if one has.

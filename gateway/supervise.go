@@ -69,7 +69,7 @@ func (g *Gate) Supervise(ctx context.Context, order approvals.Order) error {
 	if err != nil && unsaved == nil {
 		return err
 	}
-	g.Note(ctx, event, order.By, strings.TrimSuffix(cmp.Or(order.Agent, "all agents")+": "+order.Reason, ": "))
+	defer g.Note(ctx, event, order.By, strings.TrimSuffix(cmp.Or(order.Agent, "all agents")+": "+order.Reason, ": "))
 	if unsaved != nil {
 		return fmt.Errorf("the stop is in force, but could not be stored, so a restart would lift it: %w", unsaved)
 	}

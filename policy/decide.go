@@ -95,6 +95,7 @@ func (s *Set) decideEffect(a *Action, effect *Effect, matched *[]*Rule) Decision
 		covering *Rule
 		holds    []*Rule
 		grant    *Grant
+		lacking  = "no rule allows it"
 	)
 	for i := range found.all {
 		e := entries[i]
@@ -102,6 +103,9 @@ func (s *Set) decideEffect(a *Action, effect *Effect, matched *[]*Rule) Decision
 			continue
 		}
 		if e.rule.Granted && s.grantFor(a, effect, "", (*selector).touches) == nil {
+			if e.covers(&effect.Target) {
+				lacking = "it needs a grant, which an operator gives with `wirelatch grant`"
+			}
 			continue
 		}
 		applies, objection := e.evaluate(a, effect)
@@ -138,7 +142,7 @@ func (s *Set) decideEffect(a *Action, effect *Effect, matched *[]*Rule) Decision
 	case refusal.Rule != nil:
 		return refusal
 	case covering == nil && !effect.Implied:
-		return Decision{Effect: effect, Reason: "no rule allows it"}
+		return Decision{Effect: effect, Reason: lacking}
 	case holds != nil:
 		return Decision{Verdict: Hold, Effect: effect, Rule: holds[0], Reason: holds[0].Reason, Holds: holds, Grant: grant}
 	default:

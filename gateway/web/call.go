@@ -30,6 +30,10 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request, session *session,
 	}
 	defer session.allowance.requests.give(1)
 
+	if isPoll(r) {
+		s.reportHold(w, r, session, strings.TrimPrefix(r.URL.Path, pollPath))
+		return
+	}
 	x := &exchange{session: session, body: Body{client: w, agent: session.allowance}}
 	x.Call = Call{Request: r, Body: &x.body, Agent: session.identity.Agent, Config: s.gate.Config()}
 	defer x.body.release()
@@ -44,6 +48,8 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request, session *session,
 	switch {
 	case refusal != nil && tunnelling:
 		refuseTunnel(w, refused(refusal))
+	case refusal != nil && refusal.Cause == gateway.Deferred:
+		s.reportHold(w, r, session, refusal.HoldID)
 	case refusal != nil:
 		reject(w, r, &x.body, x.reading.Reject, refused(refusal))
 	case tunnelling:

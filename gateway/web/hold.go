@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -40,6 +41,11 @@ func (x *exchange) PrepareWait(ctx context.Context) (*gateway.Wait, error) {
 			continue
 		}
 		for _, value := range x.Request.Header[name] {
+			if rest, async := cutAsync(value); name == "Prefer" && async {
+				if wait.Detached, value = x.Request.Method != http.MethodConnect, rest; rest == "" {
+					continue
+				}
+			}
 			if name == "Authorization" && strings.HasPrefix(value, "AWS4-") {
 				value, _, _ = strings.Cut(value, "/") // keeps the key, without date and signature
 			}
