@@ -33,5 +33,5 @@ lint:
 	GOFLAGS="$$(go env GOFLAGS) -race" "$$(scripts/install --cache)/go/golangci-lint/golangci-lint" run
 
 bench: build
-	@scripts/install postgresql pgbouncer
+	@scripts/install postgresql pgbouncer kubernetes
 	go run ./bench $(BENCHFLAGS)

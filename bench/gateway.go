@@ -71,6 +71,13 @@ func (b *bench) startGateway(ctx context.Context, hcl string, files map[string]s
 	return nil, fmt.Errorf("the gateway did not start:\n%s", &complaints)
 }
 
+func (g *gateway) environ() (environ []string) {
+	for name, value := range g.env {
+		environ = append(environ, name+"="+value)
+	}
+	return environ
+}
+
 // stop only tidies up, so it has no error worth reporting.
 func (g *gateway) stop() {
 	if g.process != nil {

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -13,11 +15,24 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strconv"
+	"strings"
+	"sync"
 )
 
 //go:embed https.hcl
 var httpsPolicy string
+
+const passthroughPolicy = `
+endpoint "http" "api" {
+  hosts       = ["%s"]
+  passthrough = true
+}
+allow "pinned" {
+  endpoints = [endpoint.api]
+  verbs     = ["connect"]
+}`
 
 const (
 	benchToken = "bench-api-token-0123456789abcdef" //nolint:gosec // for a throwaway server
@@ -26,21 +41,25 @@ const (
 
 // An httpWay is how a client reaches the API: directly or through the gateway.
 type httpWay struct {
-	name  string
-	proxy *url.URL
-	roots *x509.CertPool
-	token string
+	name    string
+	base    string
+	proxy   *url.URL
+	roots   *x509.CertPool
+	token   string
+	environ []string // for a program
 }
 
-func (w httpWay) transport() *http.Transport {
-	return &http.Transport{Proxy: http.ProxyURL(w.proxy), TLSClientConfig: &tls.Config{RootCAs: w.roots}}
+func (w httpWay) transport(ctx context.Context) *http.Transport {
+	transport := &http.Transport{Proxy: http.ProxyURL(w.proxy), TLSClientConfig: &tls.Config{RootCAs: w.roots}}
+	context.AfterFunc(ctx, transport.CloseIdleConnections)
+	return transport
 }
 
-// serveAPI starts handler behind TLS with a gateway in front, and returns its
-// URL and the two ways to it. The handler sees only requests with the real token.
-func (b *bench) serveAPI(ctx context.Context, handler http.Handler) (base string, ways []httpWay, stop func(), err error) {
+// serveAPI starts handler behind TLS with a gateway in front, and returns the
+// two ways to it. The handler sees only requests with the real token.
+func (b *bench) serveAPI(ctx context.Context, policy string, handler http.Handler) (ways []httpWay, stop func(), err error) {
 	api := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Authorization") != "Bearer "+benchToken {
+		if !strings.Contains(r.Header.Get("Authorization"), benchToken) {
 			http.Error(w, "not the real token", http.StatusUnauthorized)
 			return
 		}
@@ -50,18 +69,20 @@ func (b *bench) serveAPI(ctx context.Context, handler http.Handler) (base string
 	api.EnableHTTP2 = true
 	api.StartTLS()
 	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: api.Certificate().Raw})
-	g, err := b.startGateway(ctx, fmt.Sprintf(httpsPolicy, api.Listener.Addr()), map[string]string{"token": benchToken, "api.pem": string(certificate)})
+	g, err := b.startGateway(ctx, fmt.Sprintf(policy, api.Listener.Addr()), map[string]string{"token": benchToken, "api.pem": string(certificate)})
 	if err != nil {
 		api.Close()
-		return "", nil, nil, err
+		return nil, nil, err
 	}
 	stop = func() {
 		g.stop()
 		api.Close()
 	}
-	direct := httpWay{name: "direct", roots: x509.NewCertPool(), token: benchToken}
+	direct := httpWay{name: "direct", base: api.URL, roots: x509.NewCertPool(), token: benchToken}
 	direct.roots.AddCert(api.Certificate())
-	gated := httpWay{name: "Wirelatch", roots: x509.NewCertPool(), token: g.env["API_TOKEN"]}
+	direct.environ = []string{"GIT_SSL_CAINFO=" + filepath.Join(g.dir, "api.pem")}
+	gated := httpWay{name: "Wirelatch", base: api.URL, roots: direct.roots.Clone(), environ: g.environ()}
+	gated.token = cmp.Or(g.env["API_TOKEN"], g.env["AWS_ACCESS_KEY_ID"], benchToken) // passthrough swaps nothing
 	bundle, err := os.ReadFile(g.env["SSL_CERT_FILE"])
 	if err == nil {
 		gated.roots.AppendCertsFromPEM(bundle)
@@ -70,45 +91,33 @@ func (b *bench) serveAPI(ctx context.Context, handler http.Handler) (base string
 	if err != nil {
 		stop()
 	}
-	return api.URL, []httpWay{direct, gated}, stop, err
+	return []httpWay{direct, gated}, stop, err
 }
 
-func benchHTTPS(ctx context.Context, b *bench) error {
-	content := make([]byte, 64*mebibyte)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(content) // never fails
-	base, ways, stop, err := b.serveAPI(ctx, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		size, _ := strconv.Atoi(r.URL.Query().Get("size"))
-		w.Header().Set("Content-Length", strconv.Itoa(size))
-		_, _ = w.Write(content[:size]) // the client checks the length
-	}))
-	if err != nil {
-		return err
-	}
-	defer stop()
-	for _, load := range []struct {
-		work              string
-		size, connections int
-		reconnect         bool
-		scale             float64
-	}{
-		{"1 KB, 1 connection (requests/s)", 1000, 1, false, 1},
-		{"1 KB, 16 connections (requests/s)", 1000, 16, false, 1},
-		{"1 KB, a new connection each (requests/s)", 1000, 1, true, 1},
-		{"64 MiB download (MiB/s)", len(content), 1, false, 64},
-	} {
+// A step is one piece of work, which a worker does over and over.
+type step = func(context.Context) error
+
+// A load is one row of a table. Its rate is steps a second, times scale.
+type load struct {
+	work  string
+	scale float64
+
+	// open returns a step for each worker. What it opens ends with the context.
+	open func(context.Context, httpWay) ([]step, error)
+}
+
+func (b *bench) compareWays(ctx context.Context, ways []httpWay, loads ...load) error {
+	for _, load := range loads {
 		var routes []route
 		for _, way := range ways {
 			routes = append(routes, route{way.name, func(ctx context.Context) (float64, error) {
-				var workers []func(context.Context) error
-				for range load.connections {
-					transport := way.transport()
-					transport.DisableKeepAlives = load.reconnect
-					defer transport.CloseIdleConnections()
-					workers = append(workers, func(ctx context.Context) error {
-						return fetch(ctx, transport, way.token, fmt.Sprintf("%s/files/report?size=%d", base, load.size), load.size)
-					})
+				ctx, end := context.WithCancel(ctx)
+				defer end()
+				steps, err := load.open(ctx, way)
+				if err != nil {
+					return 0, err
 				}
-				rate, err := b.repeat(ctx, workers...)
+				rate, err := b.repeat(ctx, steps...)
 				return rate * load.scale, err
 			}})
 		}
@@ -119,20 +128,99 @@ func benchHTTPS(ctx context.Context, b *bench) error {
 	return nil
 }
 
-func fetch(ctx context.Context, transport http.RoundTripper, token, address string, size int) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+// compareAPI measures the loads against the handler, behind the policy.
+func (b *bench) compareAPI(ctx context.Context, policy string, handler http.Handler, loads ...load) error {
+	ways, stop, err := b.serveAPI(ctx, policy, handler)
 	if err != nil {
 		return err
 	}
-	request.Header.Set("Authorization", "Bearer "+token)
+	defer stop()
+	return b.compareWays(ctx, ways, loads...)
+}
+
+var noise = sync.OnceValue(func() []byte {
+	content := make([]byte, 64*mebibyte)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(content) // never fails
+	return content
+})
+
+func serveFile(w http.ResponseWriter, r *http.Request) {
+	size, _ := strconv.Atoi(r.URL.Query().Get("size"))
+	w.Header().Set("Content-Length", strconv.Itoa(size))
+	_, _ = w.Write(noise()[:size]) // the client checks the length
+}
+
+func file(size int) call {
+	return call{method: http.MethodGet, path: "/files/report?size=" + strconv.Itoa(size), answer: size}
+}
+
+func benchHTTPS(ctx context.Context, b *bench) error {
+	reconnecting, multiplexed, large := file(1000), file(1000), file(64*mebibyte)
+	reconnecting.reconnect, multiplexed.http2, large.http2 = true, true, true
+	return b.compareAPI(ctx, httpsPolicy, http.HandlerFunc(serveFile),
+		load{"1 KB, 1 connection (requests/s)", 1, file(1000).from(1)},
+		load{"1 KB, 16 connections (requests/s)", 1, file(1000).from(16)},
+		load{"1 KB, a new connection each (requests/s)", 1, reconnecting.from(1)},
+		load{"64 MiB download (MiB/s)", 64, file(64 * mebibyte).from(1)},
+		load{"HTTP/2, 1 KB, 16 streams (requests/s)", 1, multiplexed.from(16)},
+		load{"HTTP/2, 64 MiB download (MiB/s)", 64, large.from(1)},
+	)
+}
+
+func benchPassthrough(ctx context.Context, b *bench) error {
+	return b.compareAPI(ctx, passthroughPolicy, http.HandlerFunc(serveFile),
+		load{"1 KB, 1 connection (requests/s)", 1, file(1000).from(1)},
+		load{"64 MiB download (MiB/s)", 64, file(64 * mebibyte).from(1)},
+	)
+}
+
+// A call is a request, and the size of its right answer.
+type call struct {
+	method, path, contentType string
+	body                      []byte
+	answer                    int
+	http2, reconnect          bool
+
+	sign func(httpWay, *http.Request) error // in place of a bearer token
+}
+
+// from has the workers make the call. In HTTP/2 they share a connection.
+func (c call) from(workers int) func(context.Context, httpWay) ([]step, error) {
+	return func(ctx context.Context, way httpWay) (steps []step, _ error) {
+		var transport *http.Transport
+		for range workers {
+			if transport == nil || !c.http2 {
+				transport = way.transport(ctx)
+				transport.ForceAttemptHTTP2, transport.DisableKeepAlives = c.http2, c.reconnect
+			}
+			own := transport
+			steps = append(steps, func(ctx context.Context) error { return c.make(ctx, way, own) })
+		}
+		return steps, nil
+	}
+}
+
+func (c call) make(ctx context.Context, way httpWay, transport http.RoundTripper) error {
+	request, err := http.NewRequestWithContext(ctx, c.method, way.base+c.path, bytes.NewReader(c.body))
+	if err != nil {
+		return err
+	}
+	if c.contentType != "" {
+		request.Header.Set("Content-Type", c.contentType)
+	}
+	if c.sign == nil {
+		request.Header.Set("Authorization", "Bearer "+way.token)
+	} else if err := c.sign(way, request); err != nil {
+		return err
+	}
 	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
 	received, err := io.Copy(io.Discard, response.Body)
-	if err == nil && (response.StatusCode != http.StatusOK || received != int64(size)) {
-		err = fmt.Errorf("got %s with %d bytes", response.Status, received)
+	if err == nil && (response.StatusCode != http.StatusOK || received != int64(c.answer) || c.http2 != (response.ProtoMajor == 2)) {
+		err = fmt.Errorf("got %s %s with %d bytes", response.Proto, response.Status, received)
 	}
 	return err
 }

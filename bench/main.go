@@ -22,6 +22,11 @@ type suite struct {
 var suites = []suite{
 	{"postgres", benchPostgres},
 	{"https", benchHTTPS},
+	{"passthrough", benchPassthrough},
+	{"protocols", benchProtocols},
+	{"git", benchGit},
+	{"aws", benchAWS},
+	{"kubernetes", benchKubernetes},
 }
 
 func main() {

@@ -109,11 +109,16 @@ func (c *Cluster) await(ready func() bool) error {
 
 func (c *Cluster) addNode() error {
 	c.Kubelet = startKubelet()
-	status, reply, err := c.do("POST", "/api/v1/nodes", fmt.Sprintf(`{"metadata":{"name":%q},"status":{
+	return c.Create("/api/v1/nodes", fmt.Sprintf(`{"metadata":{"name":%q},"status":{
 		"addresses":[{"type":"InternalIP","address":"127.0.0.1"}],"allocatable":{"cpu":"2","memory":"1Gi"},
 		"daemonEndpoints":{"kubeletEndpoint":{"Port":%d}}}}`, Node, c.Kubelet.server.Listener.Addr().(*net.TCPAddr).Port))
+}
+
+// Create adds an object, given as JSON, to the collection at the path.
+func (c *Cluster) Create(path, object string) error {
+	status, reply, err := c.do("POST", path, object)
 	if err == nil && status != http.StatusCreated {
-		err = fmt.Errorf("adding the node: %s", reply)
+		err = fmt.Errorf("POST %s: %s", path, reply)
 	}
 	return err
 }

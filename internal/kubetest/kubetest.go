@@ -43,6 +43,12 @@ func Main(m *testing.M) {
 // Stop is for a TestMain that has other servers to stop too.
 func Stop() { shared.stop() }
 
+// Start returns the cluster, which it starts the first time.
+func Start(etcd, apiServer string) (*Cluster, error) {
+	starting.Do(func() { startError = shared.start(etcd, apiServer) })
+	return &shared, startError
+}
+
 // A Namespace belongs to one test.
 type Namespace struct {
 	*Cluster
@@ -52,10 +58,8 @@ type Namespace struct {
 // New creates a namespace, on a cluster that it starts the first time.
 func New(t testing.TB) Namespace {
 	t.Helper()
-	etcd, server := program(t, "etcd"), program(t, "kube-apiserver")
-	starting.Do(func() { startError = shared.start(etcd, server) })
-	if startError != nil {
-		t.Fatal(startError)
+	if _, err := Start(program(t, "etcd"), program(t, "kube-apiserver")); err != nil {
+		t.Fatal(err)
 	}
 	ns := Namespace{&shared, fmt.Sprintf("test%d", namespaces.Add(1))}
 	ns.Must(t, "POST", "/api/v1/namespaces", fmt.Sprintf(`{"metadata":{"name":%q}}`, ns.Name))

@@ -12,18 +12,22 @@ import (
 // Path returns a program of the conda line that scripts/programs.txt calls name.
 func Path(t testing.TB, name, program string) string {
 	t.Helper()
-	return installed(t, "conda", name, "bin", program)
+	return installed(t, Place(name, program))
+}
+
+// Place is where [Path] looks, for a caller that is not a test.
+func Place(name, program string) string {
+	return filepath.Join(cache(), "conda", name, "bin", program)
 }
 
 // NodeModules returns the folder of the npm packages, for NODE_PATH.
 func NodeModules(t testing.TB) string {
 	t.Helper()
-	return installed(t, "npm", "node_modules")
+	return installed(t, filepath.Join(cache(), "npm", "node_modules"))
 }
 
-func installed(t testing.TB, parts ...string) string {
+func installed(t testing.TB, path string) string {
 	t.Helper()
-	path := filepath.Join(cache(), filepath.Join(parts...))
 	if _, err := os.Stat(path); err != nil {
 		t.Fatalf("%v; `make test` installs it, from scripts/programs.txt", err)
 	}

@@ -1,0 +1,47 @@
+credential "token" "api" {
+  secret   = file("token")
+  variable = "API_TOKEN"
+}
+
+endpoint "http" "api" {
+  hosts      = ["%s"]
+  ca_file    = "api.pem"
+  credential = credential.api
+  graphql    = "/graphql"
+  mcp        = "/mcp"
+  git        = true
+}
+
+allow "read" {
+  endpoints = [endpoint.api]
+  verbs     = ["@read"]
+}
+
+allow "streams" {
+  endpoints = [endpoint.api]
+  verbs     = ["post", "connect"]
+  targets   = ["/shop.Echo/*", "/completions", "/live"]
+}
+
+allow "search" {
+  endpoints = [endpoint.api]
+  verbs     = ["call"]
+  targets   = ["search"]
+  require   = mcp.arguments.limit <= 100
+}
+
+allow "branches" {
+  endpoints = [endpoint.api]
+  verbs     = ["push"]
+  targets   = ["acme/shop/refs/heads/agent/*"]
+}
+
+hold "changes" {
+  endpoints = [endpoint.api]
+  verbs     = ["mutation", "force-push", "delete-ref"]
+}
+
+deny "admin" {
+  endpoints = [endpoint.api]
+  targets   = ["/admin/**"]
+}
