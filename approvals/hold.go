@@ -56,7 +56,9 @@ func (o Outcome) String() string {
 	switch {
 	case o.Error != "":
 		return "it failed: " + o.Error
-	case o.Rows != 0 && !strings.HasSuffix(o.Status, fmt.Sprint(" ", o.Rows)):
+	case o.Rows == 1:
+		return "it ran: " + o.Status + ", 1 row"
+	case o.Rows > 1:
 		return fmt.Sprintf("it ran: %s, %d rows", o.Status, o.Rows)
 	}
 	return strings.TrimSuffix("it ran: "+o.Status, ": ")

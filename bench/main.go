@@ -22,6 +22,7 @@ type suite struct {
 var suites = []suite{
 	{"postgres", benchPostgres},
 	{"https", benchHTTPS},
+	{"holds", benchHolds},
 	{"passthrough", benchPassthrough},
 	{"protocols", benchProtocols},
 	{"git", benchGit},

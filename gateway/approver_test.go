@@ -101,8 +101,8 @@ func TestApproversAreAskedInTurnAndToldTheEnd(t *testing.T) {
 		r.wantShown(&a, "again: Approved by one, two; it has not run yet")
 		c = r.send(rigChange)
 		r.wantShown(&a, "again: Approved by one, two; it has started")
-		c.permit.Finish(gateway.Outcome{Status: "UPDATE 3", Rows: 3})
-		r.wantShown(&a, "again: Approved by one, two; it ran: UPDATE 3")
+		c.permit.Finish(gateway.Outcome{Status: "UPDATE", Rows: 3})
+		r.wantShown(&a, "again: Approved by one, two; it ran: UPDATE, 3 rows")
 
 		r.send(rigChange).leave()
 		r.wantShown(&a, "Waiting for a, then b")
