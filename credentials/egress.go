@@ -42,8 +42,8 @@ func (e Egress) proxy(request *http.Request) (*url.URL, error) {
 	return proxy, nil
 }
 
-// client follows no redirect, which could carry a secret to another host.
-func (e Egress) client() (_ *http.Client, err error) {
+// Client follows no redirect, which could carry a secret to another host.
+func (e Egress) Client() (_ *http.Client, err error) {
 	settings := &tls.Config{MinVersion: tls.VersionTLS12}
 	if e.Roots != nil {
 		settings.RootCAs, err = e.Roots()

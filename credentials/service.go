@@ -42,7 +42,7 @@ func (s Service) token(ctx context.Context, keeper *Keeper, issue issueFunc, sou
 	}
 	name := "a token for " + s.Credential
 	return keeper.cached(ctx, name, append(values, s.Definition), func(ctx context.Context) (string, time.Duration, error) {
-		client, err := s.Egress.client()
+		client, err := s.Egress.Client()
 		if err != nil {
 			return "", 0, err
 		}

@@ -81,7 +81,7 @@ func (v Vault) get(ctx context.Context, path string, data any) error {
 	if err != nil {
 		return err
 	}
-	client, err := v.Egress.client()
+	client, err := v.Egress.Client()
 	if err != nil {
 		return fmt.Errorf("VAULT_CACERT: %w", err)
 	}
