@@ -13,7 +13,11 @@ import (
 	"github.com/wirelatch/wirelatch/policy"
 )
 
-var approverKinds = map[string]func(*block, *Approver){}
+var approverKinds = map[string]func(*block, *Approver){
+	"slack":   decodeSlack,
+	"webhook": decodeWebhook,
+	"model":   decodeModel,
+}
 
 // An Approver is a way to bring holds to someone.
 type Approver struct {
