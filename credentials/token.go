@@ -32,6 +32,14 @@ type Claims struct {
 	ID      string // names the token in the audit log; not a secret
 	Agent   string
 	Expires time.Time
+
+	// Profiles narrow what the agent may do with this token.
+	Profiles []string
+}
+
+type tokenClaims struct {
+	jwt.RegisteredClaims
+	Profiles []string `json:"profiles,omitempty"`
 }
 
 // A Signer mints and verifies the tokens that identify agents.
@@ -79,23 +87,23 @@ func generateSigningKey() ([]byte, error) {
 // Mint returns a token that identifies agent for ttl, rounded up to a whole
 // second. It needs no escaping in a URL. Mint through the access package, which
 // keeps the record that revoking needs.
-func (s *Signer) Mint(agent string, ttl time.Duration) (string, error) {
+func (s *Signer) Mint(agent string, ttl time.Duration, profiles ...string) (string, error) {
 	if agent == "" {
 		return "", errors.New("a token needs an agent's name")
 	}
 	if ttl <= 0 {
 		return "", fmt.Errorf("a token cannot last %s; give a lifetime such as 24h", ttl)
 	}
-	token := jwt.NewWithClaims(jwt.SigningMethodEdDSA, jwt.RegisteredClaims{
+	token := jwt.NewWithClaims(jwt.SigningMethodEdDSA, tokenClaims{Profiles: profiles, RegisteredClaims: jwt.RegisteredClaims{
 		ID:        strings.ToLower(rand.Text()[:16]),
 		Subject:   agent,
 		ExpiresAt: jwt.NewNumericDate(time.Now().Add(ttl).Add(time.Second - 1)),
-	})
+	}})
 	delete(token.Header, "typ") // optional, and the token has to fit where passwords do
 	token.Header["kid"] = s.keyID
 	signed, err := s.sign(token)
 	if len(signed) > maxTokenBytes {
-		return "", fmt.Errorf("the token would be over %d bytes; shorten the agent's name", maxTokenBytes)
+		return "", fmt.Errorf("the token would be over %d bytes; shorten the agent's name, or give fewer profiles", maxTokenBytes)
 	}
 	return signed, err
 }
@@ -131,7 +139,7 @@ func (s *Signer) parse(token string) (Claims, bool) {
 	if strings.ContainsAny(token, "\r\n") {
 		return Claims{}, false // base64 skips these, which would give one token many spellings
 	}
-	var claims jwt.RegisteredClaims
+	var claims tokenClaims
 	_, err := jwt.ParseWithClaims(token, &claims, s.keyFor,
 		jwt.WithValidMethods([]string{jwt.SigningMethodEdDSA.Alg()}),
 		jwt.WithStrictDecoding(),
@@ -139,7 +147,7 @@ func (s *Signer) parse(token string) (Claims, bool) {
 	if err != nil || claims.ID == "" || claims.Subject == "" || claims.ExpiresAt == nil {
 		return Claims{}, false
 	}
-	return Claims{ID: claims.ID, Agent: claims.Subject, Expires: claims.ExpiresAt.Time}, true
+	return Claims{ID: claims.ID, Agent: claims.Subject, Expires: claims.ExpiresAt.Time, Profiles: claims.Profiles}, true
 }
 
 func (s *Signer) keyFor(token *jwt.Token) (any, error) {

@@ -3,6 +3,7 @@ package credentials
 import (
 	"errors"
 	"net/url"
+	"reflect"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -47,7 +48,7 @@ func TestTokenWorksInAnotherProcessUntilItExpires(t *testing.T) {
 
 		time.Sleep(time.Hour)
 		for name, token := range map[string]string{"cached": token, "never seen": unused} {
-			if claims, err := gateway.Verify(token); !errors.Is(err, ErrTokenExpired) || claims != (Claims{}) {
+			if claims, err := gateway.Verify(token); !errors.Is(err, ErrTokenExpired) || !reflect.DeepEqual(claims, Claims{}) {
 				t.Errorf("%s: Verify = %+v, %v, want it expired", name, claims, err)
 			}
 		}
@@ -99,7 +100,7 @@ func TestOnlyTheExactTokenVerifies(t *testing.T) {
 		wrong["changed to "+string(changed)] = string(changed)
 	}
 	for name, token := range wrong {
-		if claims, err := signer.Verify(token); !errors.Is(err, ErrTokenInvalid) || claims != (Claims{}) {
+		if claims, err := signer.Verify(token); !errors.Is(err, ErrTokenInvalid) || !reflect.DeepEqual(claims, Claims{}) {
 			t.Errorf("%s: Verify = %+v, %v, want it invalid", name, claims, err)
 		}
 	}

@@ -90,7 +90,7 @@ func (g *Gate) Verdict(r *Request) policy.Verdict { return g.decide(r).Verdict }
 
 func (g *Gate) decide(r *Request) ruling {
 	result := ruling{standing: g.current()}
-	r.Action.Agent = r.Identity.Agent
+	r.Action.Agent, r.Action.Profiles = r.Identity.Agent, r.Identity.Profiles
 	if r.Endpoint != nil {
 		r.Action.Endpoint = r.Endpoint.Name
 	}

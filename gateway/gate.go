@@ -29,12 +29,13 @@ import (
 
 // Parts are what a Gate is made of.
 type Parts struct {
-	Audit     *audit.Log
-	Holds     *approvals.Queue
-	Access    access.Store
-	Signer    *credentials.Signer
-	Authority *credentials.Authority
-	Dialer    Dialer
+	Audit       *audit.Log
+	Holds       *approvals.Queue
+	Access      access.Store
+	ReadCatalog CatalogReader
+	Signer      *credentials.Signer
+	Authority   *credentials.Authority
+	Dialer      Dialer
 
 	// Log is for the operator, who gets the detail that agents are spared.
 	Log *slog.Logger

@@ -18,13 +18,16 @@ type Identity struct {
 	TokenID string
 	Expires time.Time
 	Client  string // the address that it came from
+
+	// Profiles are those sealed into the token.
+	Profiles []string
 }
 
 // Identify checks an agent's token, and records a failure. The user is the
 // name that the client gave beside the token, if it gave one.
 func (g *Gate) Identify(ctx context.Context, user, token, client string) (*Identity, error) {
 	claims, err := g.Signer.Verify(token)
-	identity := &Identity{Agent: claims.Agent, TokenID: claims.ID, Expires: claims.Expires, Client: client}
+	identity := &Identity{Agent: claims.Agent, TokenID: claims.ID, Expires: claims.Expires, Client: client, Profiles: claims.Profiles}
 	if err == nil && user != "" && user != claims.Agent {
 		err = fmt.Errorf("the token belongs to agent %q; give that as the user name", claims.Agent)
 	}

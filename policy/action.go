@@ -12,6 +12,9 @@ type Action struct {
 	Endpoint string
 	Effects  []Effect
 
+	// Profiles are those sealed into the token. The agent's own apply as well.
+	Profiles []string
+
 	// Text is the statement or request line, and Params its bound values, as
 	// people may see them: the parser has already hidden passwords.
 	Text   string

@@ -11,6 +11,7 @@ import (
 // denies everything.
 type Set struct {
 	endpoints map[string]*endpointRules
+	profiles  profiles
 	grants    map[string][]*Grant // by agent
 }
 

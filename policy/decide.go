@@ -6,18 +6,24 @@ import (
 	"slices"
 )
 
-// Reaches reports whether some allow or hold rule names both agent and endpoint.
-func (s *Set) Reaches(agent, endpoint string) bool {
+// Reaches reports whether some allow or hold rule names both agent and endpoint,
+// and neither the agent's profiles nor those given leave the endpoint out.
+func (s *Set) Reaches(agent, endpoint string, profiles ...string) bool {
+	return s.joins(agent, endpoint) && s.profiles.excluding(agent, profiles, func(p profile) bool { return len(p[endpoint]) > 0 }) == ""
+}
+
+func (s *Set) joins(agent, endpoint string) bool {
 	rules := s.endpoints[endpoint]
 	return rules != nil && (rules.allAgents || rules.agents[agent])
 }
 
 // Grants reports whether some allow or hold rule could let the agent use a
-// verb that satisfies test on the endpoint.
-func (s *Set) Grants(agent, endpoint string, test func(*VerbSpec) bool) bool {
+// verb that satisfies test on the endpoint, within its profiles and those given.
+func (s *Set) Grants(agent, endpoint string, test func(*VerbSpec) bool, profiles ...string) bool {
 	rules := s.endpoints[endpoint]
 	return rules != nil && slices.ContainsFunc(rules.granting, func(e *entry) bool {
-		return e.names(agent) && test(e.verb) && s.switchedOn(e, agent)
+		return e.names(agent) && test(e.verb) && s.switchedOn(e, agent) &&
+			s.profiles.excluding(agent, profiles, func(p profile) bool { return p[endpoint][e.verb.Verb] != nil }) == ""
 	})
 }
 
@@ -44,8 +50,13 @@ func (s *Set) Decide(a *Action) Decision {
 			}
 		}
 	}
-	if decision.Verdict != Deny && !s.Reaches(a.Agent, a.Endpoint) {
+	if decision.Verdict != Deny && !s.joins(a.Agent, a.Endpoint) {
 		return Decision{Reason: fmt.Sprintf("no rule lets agent %q use endpoint %q", a.Agent, a.Endpoint)}
+	}
+	if decision.Verdict != Deny && s.profiles.applyTo(a) {
+		if refusal, refused := s.profiles.refusal(a, a.Effects); refused {
+			return refusal
+		}
 	}
 	if decision.Verdict == Hold {
 		decision.Holds = holds
@@ -64,6 +75,9 @@ func (s *Set) Explain(a *Action) []Finding {
 	findings := make([]Finding, len(a.Effects))
 	for i := range a.Effects {
 		findings[i].Decision = s.decideEffect(a, &a.Effects[i], &findings[i].Matched)
+		if refusal, refused := s.profiles.refusal(a, a.Effects[i:i+1]); refused && findings[i].Verdict != Deny {
+			findings[i].Decision = refusal
+		}
 	}
 	return findings
 }

@@ -83,6 +83,9 @@ func CheckedObject(fields map[string]Value, check func(key string) (string, erro
 	return Value{kind: TypeObject, fields: &object{values: fields, check: check}}
 }
 
+// Type is [TypeDynamic] for null.
+func (v Value) Type() Type { return v.kind }
+
 func (v Value) isNull() bool { return v.kind == TypeDynamic }
 
 func (v Value) isTrue() bool { return v.kind == TypeBool && v.number != 0 }

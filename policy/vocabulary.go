@@ -32,6 +32,10 @@ type Syntax struct {
 	// Format prints a target the way a rule would name it.
 	Format func(Target) string
 
+	// Complete, if set, gives an effect that was read from text what its parser
+	// would have: the guards, for one, which printing leaves out.
+	Complete func(*Effect)
+
 	// Bare is set when nearly any word is a valid target. A rule must name such
 	// a verb for a target to count as valid, or a typo would never be noticed.
 	Bare bool

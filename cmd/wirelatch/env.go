@@ -28,6 +28,9 @@ func envCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if cmd.Flags().Changed("profile") && len(options.Profiles) == 0 {
+				return usagef("--profile is empty; name a profile, or leave the flag out")
+			}
 			options.Agent = args[0]
 			environment, err := agentenv.New(cfg, options)
 			if err != nil {
@@ -37,13 +40,14 @@ func envCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if len(cfg.EndpointsFor(options.Agent)) == 0 {
-				cmd.PrintErrf("No allow or hold rule names agent %q, so it will be refused everything.\n", options.Agent)
+			if len(cfg.EndpointsFor(options.Agent, options.Profiles...)) == 0 {
+				cmd.PrintErrf("No allow or hold rule names agent %q within its profiles, so it will be refused everything.\n", options.Agent)
 			}
 			return show(cmd, text)
 		},
 	}
 	cmd.Flags().DurationVar(&options.TTL, "ttl", agentenv.DefaultTTL, "how long the token lasts")
+	cmd.Flags().StringSliceVar(&options.Profiles, "profile", nil, "seal a `profile` into the token, to narrow it; several intersect")
 	cmd.Flags().StringVar(&format, "format", "sh", "sh, dotenv or json")
 	cmd.Flags().StringVar(&options.Dir, "dir", "", "a `folder` for the files that the agent must read (default in /var/tmp)")
 	return cmd

@@ -7,11 +7,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wirelatch/wirelatch/internal/cli"
+	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/internal/explain"
 )
 
 func policyCommand(a *app) *cobra.Command {
-	return group("policy", "Check and try the policy, with no gateway and no secret", policyCheckCommand(a), policyExplainCommand(a))
+	return group("policy", "Check and try the policy, with no gateway and no secret", policyCheckCommand(a), policyExplainCommand(a),
+		policyTestCommand(a), policySnapshotCommand(a))
 }
 
 func policyCheckCommand(a *app) *cobra.Command {
@@ -30,7 +32,7 @@ func policyCheckCommand(a *app) *cobra.Command {
 }
 
 func policyExplainCommand(a *app) *cobra.Command {
-	var question explain.Question
+	var question config.Question
 	cmd := &cobra.Command{
 		Use:   "explain ACTION",
 		Short: "Show an action's effects, the rules that match and the verdict",
@@ -41,6 +43,7 @@ func policyExplainCommand(a *app) *cobra.Command {
 	}
 	cmd.Flags().StringVar(&question.Agent, "agent", "", "who asks (default the only agent)")
 	cmd.Flags().StringVar(&question.Endpoint, "endpoint", "", "where to (default the only endpoint that fits)")
+	cmd.Flags().StringSliceVar(&question.Profiles, "profile", nil, "as if this `profile` were sealed into the token")
 	cmd.Flags().StringArrayVarP(&question.Headers, "header", "H", nil, "a request's header, as `\"Name: value\"`")
 	cmd.Flags().StringVar(&question.Body, "body", "", "a request's body")
 	return listing(cmd, func(args []string) (*explain.Explanation, error) {
@@ -48,14 +51,15 @@ func policyExplainCommand(a *app) *cobra.Command {
 		if err != nil {
 			return nil, err
 		}
-		if question.Action = args[0]; question.Action == "-" {
+		action := args[0]
+		if action == "-" {
 			text, err := io.ReadAll(cmd.InOrStdin())
 			if err != nil {
 				return nil, err
 			}
-			question.Action = string(text)
+			action = string(text)
 		}
-		explanation, err := explain.Explain(cfg, question)
+		explanation, err := explain.Explain(cfg, question, action)
 		if err != nil {
 			return nil, usageError{err}
 		}

@@ -22,13 +22,6 @@ import (
 // connectTimeout covers dialling the server, logging in and loading its catalog.
 const connectTimeout = 60 * time.Second
 
-// mayWrite reports whether any rule could let the agent change the database.
-func mayWrite(cfg *config.Config, agent, endpoint string) bool {
-	return cfg.Policy.Grants(agent, endpoint, func(verb *policy.VerbSpec) bool {
-		return verb.Class != policy.Read && verb.Verb != "set"
-	})
-}
-
 // login admits the connection as an action of its own, whose effects are its
 // startup settings, and only then connects upstream.
 func (g *greeting) login(ctx context.Context, identity *gateway.Identity) (*session, error) {
@@ -41,7 +34,7 @@ func (g *greeting) login(ctx context.Context, identity *gateway.Identity) (*sess
 		problem = unknownDatabase(cfg, identity.Agent, name)
 	} else {
 		s.connect.Endpoint, s.request.Endpoint = endpoint, endpoint
-		s.pinned = sql.Settings{ReadOnly: !mayWrite(cfg, identity.Agent, name), Limits: endpoint.Postgres.Limits}
+		s.pinned = sql.Settings{ReadOnly: !cfg.MayWrite(identity.Agent, name, identity.Profiles), Limits: endpoint.Postgres.Limits}
 	}
 	if problem == nil {
 		s.connect.Action.Effects, _, problem = judgeSettings(settings, s.pinned)

@@ -150,7 +150,7 @@ func (s *session) writeClient(data []byte) error {
 
 // stillValid is asked about once a second, and after each reload.
 func (s *session) stillValid(cfg *config.Config) error {
-	if mayWrite(cfg, s.connect.Identity.Agent, s.upstream.endpoint.Name) != s.upstream.writes {
+	if identity := s.connect.Identity; cfg.MayWrite(identity.Agent, s.upstream.endpoint.Name, identity.Profiles) != s.upstream.writes {
 		return errors.New("wirelatch ended the session, because the policy now differs in whether this agent may write; connect again")
 	}
 	if limit := s.pinned.Limits.IdleInTransaction; limit != 0 && s.stall.length(&s.ledger) > limit {

@@ -30,8 +30,8 @@ type TokenChoice struct {
 }
 
 // Mint returns a new token once it is on record, where it can be revoked.
-func (s Store) Mint(ctx context.Context, agent string, ttl time.Duration) (string, error) {
-	token, err := s.Signer.Mint(agent, ttl)
+func (s Store) Mint(ctx context.Context, agent string, ttl time.Duration, profiles ...string) (string, error) {
+	token, err := s.Signer.Mint(agent, ttl, profiles...)
 	if err != nil {
 		return "", err
 	}

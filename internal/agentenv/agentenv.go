@@ -28,6 +28,9 @@ const tokenVariable = "WIRELATCH_TOKEN"
 
 // Options say whose environment to make.
 type Options struct {
+	// Profiles are sealed into the token.
+	Profiles []string
+
 	Agent string
 	TTL   time.Duration
 
@@ -73,8 +76,11 @@ func New(cfg *config.Config, options Options) (*Environment, error) {
 	if cfg.Agents[options.Agent] == nil {
 		return nil, fmt.Errorf("unknown agent %q; %s", options.Agent, policy.Suggest(options.Agent, slices.Collect(maps.Keys(cfg.Agents))))
 	}
-	b := &builder{config: cfg, agent: options.Agent, endpoints: cfg.EndpointsFor(options.Agent), origins: map[string]string{}}
-	err := b.useKeys(options.TTL)
+	if err := cfg.CheckProfiles(options.Profiles); err != nil {
+		return nil, err
+	}
+	b := &builder{config: cfg, agent: options.Agent, endpoints: cfg.EndpointsFor(options.Agent, options.Profiles...), origins: map[string]string{}}
+	err := b.useKeys(options.TTL, options.Profiles)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +99,7 @@ func New(cfg *config.Config, options Options) (*Environment, error) {
 	return &b.Environment, nil
 }
 
-func (b *builder) useKeys(ttl time.Duration) error {
+func (b *builder) useKeys(ttl time.Duration, profiles []string) error {
 	settings := b.config.Gateway
 	if err := settings.MakeStateDir(); err != nil {
 		return err
@@ -104,7 +110,7 @@ func (b *builder) useKeys(ttl time.Duration) error {
 	}
 	b.caPEM = authority.CertificatePEM()
 	b.token, err = access.With(context.Background(), settings, func(s access.Store, ctx context.Context) (string, error) {
-		return s.Mint(ctx, b.agent, ttl)
+		return s.Mint(ctx, b.agent, ttl, profiles...)
 	})
 	return err
 }

@@ -242,9 +242,13 @@ func (b *block) referenceOf(expr hcl.Expression, typ string) (string, bool) {
 	path, _ := hcl.AbsTraversalForExpr(expr)
 	if len(path) == 2 && path.RootName() == typ {
 		if attribute, ok := path[1].(hcl.TraverseAttr); ok {
-			_, declared := b.declared[typ][attribute.Name]
+			names := b.declared[typ]
+			if typ == "profile" {
+				names = b.profileNames
+			}
+			_, declared := names[attribute.Name]
 			if !declared && len(b.problems) <= maxProblems {
-				known := slices.Collect(maps.Keys(b.declared[typ]))
+				known := slices.Collect(maps.Keys(names))
 				b.fail(expr.Range(), "no %s is named %q; %s", typ, attribute.Name, policy.Suggest(attribute.Name, known))
 			}
 			return attribute.Name, declared

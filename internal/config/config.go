@@ -25,6 +25,8 @@ type Config struct {
 	Approvers   map[string]*Approver
 	People      map[string]*Person
 	Rules       []*policy.Rule
+	Profiles    map[string]*policy.Profile // the built-in ones too
+	Tests       []*Test
 	Policy      *policy.Set
 
 	routes map[Host]*Endpoint
@@ -32,7 +34,8 @@ type Config struct {
 
 // An Agent is a name that tokens are minted for.
 type Agent struct {
-	Name string
+	Name     string
+	Profiles []string
 }
 
 // A Credential is a login, with the place that declares it.
@@ -45,10 +48,10 @@ type Credential struct {
 }
 
 // EndpointsFor lists, by name, the endpoints that the agent can reach.
-func (c *Config) EndpointsFor(agent string) []*Endpoint {
+func (c *Config) EndpointsFor(agent string, profiles ...string) []*Endpoint {
 	var endpoints []*Endpoint
 	for _, name := range slices.Sorted(maps.Keys(c.Endpoints)) {
-		if c.Policy.Reaches(agent, name) {
+		if c.Policy.Reaches(agent, name, profiles...) {
 			endpoints = append(endpoints, c.Endpoints[name])
 		}
 	}

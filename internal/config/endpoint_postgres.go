@@ -21,6 +21,13 @@ type Postgres struct {
 	WriteCredential *Credential
 }
 
+// MayWrite reports whether any rule could let the agent change the endpoint's
+// database, with a token that has these profiles.
+func (c *Config) MayWrite(agent, endpoint string, profiles []string) bool {
+	writes := func(verb *policy.VerbSpec) bool { return verb.Class != policy.Read && verb.Verb != "set" }
+	return c.Policy.Grants(agent, endpoint, writes, profiles...)
+}
+
 // SSLModes are libpq's, and mean the same.
 var SSLModes = []string{"disable", "allow", "prefer", "require", "verify-ca", "verify-full"}
 

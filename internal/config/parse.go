@@ -30,9 +30,9 @@ var blockTypes = []blockType{
 	{"allow", []string{"NAME"}, ruleDecoder(policy.Allow)},
 	{"hold", []string{"NAME"}, ruleDecoder(policy.Hold)},
 	{"deny", []string{"NAME"}, ruleDecoder(policy.Deny)},
-	{"profile", []string{"NAME"}, nil},
+	{"profile", []string{"NAME"}, decodeProfile},
 	{"mask", []string{"NAME"}, nil},
-	{"test", []string{"NAME"}, nil},
+	{"test", []string{"NAME"}, decodeTest},
 }
 
 // maxProblems is when loading gives up, since each suggestion takes a search.
@@ -43,6 +43,8 @@ type loader struct {
 	config   *Config
 	declared map[string]map[string]hcl.Range // by block type, then name
 	problems hcl.Diagnostics
+
+	profileNames map[string]hcl.Range // the built-in ones too
 }
 
 func (l *loader) fail(at hcl.Range, format string, args ...any) {
@@ -58,6 +60,7 @@ func Parse(files []File) (*Config, error) {
 			Endpoints:   map[string]*Endpoint{},
 			Approvers:   map[string]*Approver{},
 			People:      map[string]*Person{},
+			Profiles:    builtinProfiles(),
 			routes:      map[Host]*Endpoint{},
 		},
 		declared: map[string]map[string]hcl.Range{},
@@ -68,6 +71,7 @@ func Parse(files []File) (*Config, error) {
 			blocks[b.Type] = append(blocks[b.Type], b)
 		}
 	}
+	l.nameProfiles(blocks["profile"])
 	if len(blocks["gateway"]) == 0 && len(files) > 0 {
 		blocks["gateway"] = []*block{l.emptyBlock("gateway", files)}
 	}
@@ -170,6 +174,5 @@ func kindOf[T any](b *block, kinds map[string]T) (T, bool) {
 
 func decodeAgent(b *block) {
 	b.requireIdentifier()
-	b.unavailable("profile", "profiles")
-	b.config.Agents[b.name()] = &Agent{Name: b.name()}
+	b.config.Agents[b.name()] = &Agent{Name: b.name(), Profiles: b.profiles("profiles")}
 }

@@ -23,12 +23,7 @@ func ruleDecoder(verdict policy.Verdict) func(*block) {
 			Verdict: verdict,
 			Name:    b.name(),
 			At:      b.TypeRange,
-			Scope: policy.Scope{
-				Endpoints: b.references("endpoints", "endpoint"),
-				Verbs:     b.texts("verbs"),
-				Targets:   b.texts("targets"),
-				Except:    b.texts("except"),
-			},
+			Scope:   b.scope(),
 			When:    b.expression("when"),
 			Require: b.expression("require"),
 			Reason:  strings.TrimSpace(b.text("reason", "")),
@@ -57,6 +52,15 @@ func ruleDecoder(verdict policy.Verdict) func(*block) {
 	}
 }
 
+func (b *block) scope() policy.Scope {
+	return policy.Scope{
+		Endpoints: b.references("endpoints", "endpoint"),
+		Verbs:     b.texts("verbs"),
+		Targets:   b.texts("targets"),
+		Except:    b.texts("except"),
+	}
+}
+
 func (l *loader) compileRules() {
 	if len(l.config.Endpoints) < len(l.declared["endpoint"]) {
 		return // an endpoint of unknown kind would make its rules look wrong too
@@ -66,5 +70,8 @@ func (l *loader) compileRules() {
 		endpoints = append(endpoints, endpoint.Endpoint)
 	}
 	set, problems := policy.Compile(endpoints, l.config.Rules)
+	if !problems.HasErrors() {
+		set, problems = l.narrow(set, endpoints)
+	}
 	l.config.Policy, l.problems = set, append(l.problems, problems...)
 }

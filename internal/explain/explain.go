@@ -10,51 +10,89 @@ import (
 	"strings"
 
 	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/parsers/sql"
 	"github.com/wirelatch/wirelatch/policy"
 )
 
 const forms = `write SQL, "METHOD /path" or "METHOD https://host/path"`
 
-// A Question is an action as a person writes it.
-type Question struct {
-	// Agent and Endpoint may be empty where only one would fit.
-	Agent, Endpoint string
+// A Reader reads actions offline. It is not safe for concurrent use.
+type Reader struct {
+	// ReadFile finds snapshots. It returns [fs.ErrNotExist] where there is none.
+	ReadFile func(path string) ([]byte, error)
 
-	// Action is SQL, or a method and a URL or path.
-	Action string
-
-	Headers []string // each as "Name: value"
-	Body    string
+	config    *config.Config
+	parser    *sql.Parser
+	databases map[string]*database // by endpoint
 }
 
-// Explain returns the verdict on a question. An action that the gateway would
-// refuse as unreadable is a denial; an error means that the question is unclear.
-func Explain(cfg *config.Config, q Question) (_ *Explanation, err error) {
-	if q.Action = strings.TrimSpace(strings.TrimPrefix(q.Action, "\ufeff")); q.Action == "" {
-		return nil, errors.New(forms)
-	}
-	if q.Agent, err = choose("agent", q.Agent, slices.Sorted(maps.Keys(cfg.Agents))); err != nil {
+// NewReader returns a Reader for the configuration's endpoints.
+func NewReader(cfg *config.Config) *Reader {
+	return &Reader{ReadFile: readSnapshot, config: cfg, parser: sql.NewParser(), databases: map[string]*database{}}
+}
+
+// A Reading is an action, ready for [policy.Set.Decide].
+type Reading struct {
+	Action policy.Action
+
+	// Snapshot is the file that SQL was resolved against. Without one, Caveat says so.
+	Snapshot, Caveat string
+
+	unparsed bool // the text is no SQL at all
+	facts    *givenFacts
+}
+
+// Read returns a question's action. One that the gateway would refuse as
+// unreadable has a Problem; an error means that the question is unclear.
+func (r *Reader) Read(q config.Question) (reading *Reading, err error) {
+	if q.Agent, err = choose("agent", q.Agent, slices.Sorted(maps.Keys(r.config.Agents))); err != nil {
 		return nil, err
 	}
 	if q.Endpoint != "" {
-		if _, err := choose("endpoint", q.Endpoint, slices.Collect(maps.Keys(cfg.Endpoints))); err != nil {
+		if _, err := choose("endpoint", q.Endpoint, slices.Collect(maps.Keys(r.config.Endpoints))); err != nil {
 			return nil, err
 		}
 	}
-	read, caveat := readSQL, withoutCatalog
-	if requestLine.MatchString(q.Action) && !sqlComment.MatchString(q.Action) {
-		read, caveat = readRequest, ""
+	if err := r.config.CheckProfiles(q.Profiles); err != nil {
+		return nil, err
 	}
-	action, err := read(cfg, q)
+	switch {
+	case q.SQL != "":
+		reading, err = r.readSQL(q)
+	case q.Request != "":
+		reading = &Reading{}
+		reading.Action, err = readRequest(r.config, q)
+	case q.Verb != "":
+		reading, err = r.readEffect(q)
+	default:
+		err = errors.New(forms)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return newExplanation(cfg.Policy, &action, caveat), nil
+	reading.Action.Agent, reading.Action.Profiles = q.Agent, q.Profiles
+	return reading, nil
+}
+
+// Explain completes a question with an action that is SQL, or a method and a
+// URL or path, and returns the verdict on it.
+func Explain(cfg *config.Config, q config.Question, action string) (*Explanation, error) {
+	action = strings.TrimSpace(strings.TrimPrefix(action, "\ufeff"))
+	if requestLine.MatchString(action) && !sqlComment.MatchString(action) {
+		q.Request = action
+	} else {
+		q.SQL = action
+	}
+	reading, err := NewReader(cfg).Read(q)
+	if err != nil {
+		return nil, err
+	}
+	return newExplanation(cfg.Policy, reading), nil
 }
 
 // endpointFor returns the question's endpoint, which must be one that takes
 // this form of action.
-func endpointFor(cfg *config.Config, q Question, form string, takes func(*config.Endpoint) bool) (*config.Endpoint, error) {
+func endpointFor(cfg *config.Config, q config.Question, form string, takes func(*config.Endpoint) bool) (*config.Endpoint, error) {
 	names := slices.DeleteFunc(slices.Collect(maps.Keys(cfg.Endpoints)), func(name string) bool { return !takes(cfg.Endpoints[name]) })
 	switch {
 	case q.Endpoint != "" && !slices.Contains(names, q.Endpoint):
@@ -66,15 +104,22 @@ func endpointFor(cfg *config.Config, q Question, form string, takes func(*config
 	return cfg.Endpoints[name], err
 }
 
-// choose checks the value of a flag, or supplies the only one that it could have.
-func choose(flag, given string, names []string) (string, error) {
+// An ambiguity is a question that leaves out its agent or endpoint where several would fit.
+type ambiguity struct{ what, choices string }
+
+func (a ambiguity) Error() string {
+	return fmt.Sprintf("say which %s with --%[1]s; %s", a.what, a.choices)
+}
+
+// choose checks a name, or supplies the only one that it could be.
+func choose(what, given string, names []string) (string, error) {
 	switch {
 	case given == "" && len(names) == 1:
 		return names[0], nil
 	case given == "":
-		return "", fmt.Errorf("say which %s with --%s; %s", flag, flag, policy.Suggest("", names))
+		return "", ambiguity{what, policy.Suggest("", names)}
 	case !slices.Contains(names, given):
-		return "", fmt.Errorf("unknown %s %q; %s", flag, given, policy.Suggest(given, names))
+		return "", fmt.Errorf("unknown %s %q; %s", what, given, policy.Suggest(given, names))
 	}
 	return given, nil
 }

@@ -18,6 +18,7 @@ type Explanation struct {
 	Rule     *Rule    `json:"rule,omitempty"`
 	Reason   string   `json:"reason,omitempty"`
 	Timeout  string   `json:"timeout,omitempty"` // of a hold
+	Snapshot string   `json:"snapshot,omitempty"`
 	Caveat   string   `json:"caveat,omitempty"`
 }
 
@@ -44,11 +45,12 @@ func ruleOf(rule *policy.Rule) Rule {
 
 func (r Rule) String() string { return fmt.Sprintf("%s %q at %s", r.Type, r.Name, r.At) }
 
-func newExplanation(rules *policy.Set, action *policy.Action, caveat string) *Explanation {
+func newExplanation(rules *policy.Set, reading *Reading) *Explanation {
+	action := &reading.Action
 	decision := rules.Decide(action)
 	e := &Explanation{
 		Agent: action.Agent, Endpoint: action.Endpoint, Effects: []Effect{},
-		Verdict: decision.Verdict.String(), Reason: decision.Reason, Caveat: caveat,
+		Verdict: decision.Verdict.String(), Reason: decision.Reason, Snapshot: reading.Snapshot, Caveat: reading.Caveat,
 	}
 	if decision.Rule != nil {
 		e.Rule = new(ruleOf(decision.Rule))
@@ -96,8 +98,11 @@ func (e *Explanation) String() string {
 	if e.Rule != nil {
 		line("Rule", e.Rule.String())
 	}
+	if e.Snapshot != "" {
+		line("Snapshot", e.Snapshot)
+	}
 	if e.Caveat != "" {
-		text.WriteString("\n" + e.Caveat + "\n")
+		text.WriteString("\n" + plaintext.Block(e.Caveat) + "\n")
 	}
 	return text.String()
 }

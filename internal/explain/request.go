@@ -2,6 +2,7 @@ package explain
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -18,8 +19,11 @@ var (
 )
 
 // readRequest hands the proxy's own reader a request that goes nowhere.
-func readRequest(cfg *config.Config, q Question) (policy.Action, error) {
-	parts := requestLine.FindStringSubmatch(q.Action)
+func readRequest(cfg *config.Config, q config.Question) (policy.Action, error) {
+	parts := requestLine.FindStringSubmatch(strings.TrimSpace(q.Request))
+	if parts == nil {
+		return policy.Action{}, errors.New(`write a request as "METHOD /path" or "METHOD https://host/path"`)
+	}
 	method, target := strings.ToUpper(parts[1]), parts[2]
 	if strings.HasPrefix(target, "/") {
 		origin, err := originOf(cfg, q)
@@ -50,7 +54,7 @@ func readRequest(cfg *config.Config, q Question) (policy.Action, error) {
 
 // originOf supplies the scheme and host of a bare path. It does not guess among
 // several hosts, since a rule can tell them apart.
-func originOf(cfg *config.Config, q Question) (string, error) {
+func originOf(cfg *config.Config, q config.Question) (string, error) {
 	endpoint, err := endpointFor(cfg, q, "a request", func(e *config.Endpoint) bool { return server.Dialects()[e.Kind] != nil })
 	if err != nil {
 		return "", err

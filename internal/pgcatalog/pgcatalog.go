@@ -44,6 +44,11 @@ func Load(ctx context.Context, conn *pgconn.PgConn) (*sql.Catalog, error) {
 	return builtins.With(entries), nil
 }
 
+// Entries reads all that [Load] does, for a [catalog.Snapshot].
+func Entries(ctx context.Context, conn *pgconn.PgConn) ([]catalog.Entry, error) {
+	return read(ctx, conn, sources, ">= 0")
+}
+
 // read runs the sources' queries in one round trip.
 func read(ctx context.Context, conn *pgconn.PgConn, sources []source, oidTest string) ([]catalog.Entry, error) {
 	script := begin

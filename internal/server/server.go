@@ -22,6 +22,7 @@ import (
 	"github.com/wirelatch/wirelatch/console"
 	"github.com/wirelatch/wirelatch/credentials"
 	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/gateway/postgres"
 	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/internal/store"
@@ -63,7 +64,7 @@ func Open(ctx context.Context, options Options) (_ *Server, err error) {
 			err = errors.Join(err, s.close())
 		}
 	}()
-	parts := gateway.Parts{Log: options.Log, Dialer: options.Dialer}
+	parts := gateway.Parts{Log: options.Log, Dialer: options.Dialer, ReadCatalog: postgres.Snapshot}
 	if err := s.openState(ctx, cfg.Gateway, &parts); err != nil {
 		return nil, err
 	}

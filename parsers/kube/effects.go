@@ -17,17 +17,12 @@ func (q *Request) add(verb policy.Verb, at place, implied bool) *facts {
 	return f
 }
 
-// addPath names a path that is no resource. Those that may show the control
-// plane's files or memory, such as /logs and /debug, must be spelled out.
+// addPath names a path that is no resource.
 func (q *Request) addPath(parts []string) {
-	if len(parts) == 0 || slices.Contains([]string{"api", "apis", "openapi", "version"}, parts[0]) {
-		q.addImpliedPath(parts)
-		return
+	q.addImpliedPath(parts)
+	if len(parts) > 0 {
+		complete(&q.Action.Effects[0])
 	}
-	target := pathTarget(parts)
-	harmless := []string{"healthz", "livez", "readyz", "metrics", "openid", ".well-known"}
-	target.Segments[len(pathRoot)].Guarded = !slices.Contains(harmless, parts[0])
-	q.Action.Effects = []policy.Effect{{Verb: Get, Target: target, Facts: &facts{isPath: true}}}
 }
 
 func (q *Request) addImpliedPath(parts []string) {

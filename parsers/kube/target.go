@@ -32,9 +32,10 @@ func syntaxOf(verb policy.Verb) *policy.Syntax {
 
 func newSyntax(verb policy.Verb) *policy.Syntax {
 	return &policy.Syntax{
-		Parse:  func(pattern string) ([]policy.Glob, error) { return parsePattern(pattern, verb) },
-		Format: formatTarget,
-		Nested: true,
+		Parse:    func(pattern string) ([]policy.Glob, error) { return parsePattern(pattern, verb) },
+		Format:   formatTarget,
+		Complete: complete,
+		Nested:   true,
 	}
 }
 
@@ -62,13 +63,36 @@ func (p place) parent() place {
 func (p place) target(verb policy.Verb) policy.Target {
 	segments := []policy.Segment{
 		{Name: p.namespace, Any: p.namespace == ""},
-		{Name: p.resource.name, Any: p.resource.name == "", Guarded: yieldsCredential(p.resource.name)},
+		{Name: p.resource.name, Any: p.resource.name == ""},
 		{Name: p.name, Any: p.name == ""},
 	}
 	if p.subresource != "" {
-		segments = append(segments, policy.Segment{Name: p.subresource, Guarded: yieldsCredential(p.subresource)})
+		segments = append(segments, policy.Segment{Name: p.subresource})
 	}
+	guardCredentials(segments)
 	return policy.Target{Syntax: syntaxOf(verb), Segments: segments}
+}
+
+// guardCredentials looks at an object's resource and subresource.
+func guardCredentials(segments []policy.Segment) {
+	for i := 1; i < len(segments); i += 2 {
+		segments[i].Guarded = yieldsCredential(segments[i].Name)
+	}
+}
+
+// complete guards an effect. Of the paths that are no resource, discovery needs
+// no rule, and those that may show the control plane's files or memory, such as
+// /logs and /debug, must be spelled out.
+func complete(effect *policy.Effect) {
+	segments := effect.Target.Segments
+	if len(segments) <= len(pathRoot) || segments[0] != (policy.Segment{}) {
+		guardCredentials(segments)
+		return
+	}
+	first := &segments[len(pathRoot)]
+	effect.Implied = slices.Contains([]string{"api", "apis", "openapi", "version"}, first.Name)
+	harmless := []string{"healthz", "livez", "readyz", "metrics", "openid", ".well-known"}
+	first.Guarded = !effect.Implied && !slices.Contains(harmless, first.Name)
 }
 
 func pathTarget(parts []string) policy.Target {

@@ -1,6 +1,11 @@
 package sql
 
-import "github.com/wirelatch/wirelatch/parsers/sql/catalog"
+import (
+	"strings"
+
+	"github.com/wirelatch/wirelatch/parsers/sql/catalog"
+	"github.com/wirelatch/wirelatch/policy"
+)
 
 // guardedCatalogs show data or secrets: in the given column, or if "" in any.
 var guardedCatalogs = map[string]string{
@@ -38,4 +43,17 @@ func (r *resolver) accessSystem(id catalog.ID, a access) {
 			})
 		}
 	}
+}
+
+// completeDotted treats a written effect on a system schema as the resolver would.
+func completeDotted(effect *policy.Effect) {
+	effect.Target.Open = true
+	if len(effect.Target.Segments) < 2 || effect.Verb == verbCall {
+		return
+	}
+	schema, name := &effect.Target.Segments[0], effect.Target.Segments[1]
+	system := !schema.Any && (schema.Name == systemSchema || schema.Name == "information_schema")
+	_, showsData := guardedCatalogs[name.Name]
+	effect.Implied = system && effect.Verb == verbSelect && !showsData && !name.Any
+	schema.Guarded = system && !effect.Implied || !schema.Any && strings.HasPrefix(schema.Name, "pg_toast")
 }

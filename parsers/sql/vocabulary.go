@@ -78,7 +78,7 @@ var factTable = policy.FactTable[facts]{
 func (f facts) Fact(name string) (policy.Value, error) { return factTable.Read(f, name) }
 
 // dotted is the syntax schema.name[.column].
-var dotted = &policy.Syntax{Parse: parseDotted, Format: formatDotted, Loose: true}
+var dotted = &policy.Syntax{Parse: parseDotted, Format: formatDotted, Complete: completeDotted, Loose: true}
 
 func parseDotted(pattern string) ([]policy.Glob, error) {
 	var globs []policy.Glob
