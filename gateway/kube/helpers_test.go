@@ -19,7 +19,7 @@ import (
 
 func TestMain(m *testing.M) { kubetest.Main(m) }
 
-// An agent has kubectl, and nothing but the KUBECONFIG of its environment.
+// An agent has kubectl, and nothing but the KUBECONFIG and HTTPS_PROXY of its environment.
 type agent struct {
 	*gatewaytest.Gateway
 	ns      kubetest.Namespace
@@ -63,7 +63,7 @@ func startWith(t testing.TB, ns kubetest.Namespace, hcl string) *agent {
 	if err != nil {
 		t.Fatal(err)
 	}
-	a.environ = []string{"KUBECONFIG=" + environment.Get("KUBECONFIG"), "HOME=" + t.TempDir()}
+	a.environ = []string{"KUBECONFIG=" + environment.Get("KUBECONFIG"), "HTTPS_PROXY=" + environment.Get("HTTPS_PROXY"), "HOME=" + t.TempDir()}
 	t.Cleanup(func() { a.lacks("the logs", a.AuditText()+a.Logs(), kubetest.Token) })
 	return a
 }

@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wirelatch/wirelatch/internal/agentenv"
 	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 	"github.com/wirelatch/wirelatch/internal/kubetest"
 )
@@ -144,23 +143,13 @@ func TestUnusableKubeconfigIsNotPutInForce(t *testing.T) {
 	a.has("the review", a.whoami(), kubetest.TokenUser)
 }
 
-func TestAgentKubeconfig(t *testing.T) {
+func TestAgentKubeconfigIsPublicAndHoldsNoToken(t *testing.T) {
 	a := start(t, allowRead)
 	path := strings.TrimPrefix(a.environ[0], "KUBECONFIG=")
-	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 {
+	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o644 {
 		t.Errorf("the kubeconfig is %v (%v)", info, err)
 	}
-	first := content(t, path)
-	a.lacks("the kubeconfig", first, kubetest.Token, a.ns.URL)
-
-	expired := filepath.Join(filepath.Dir(path), "wirelatch-kubeconfig-1-old")
-	if err := os.WriteFile(expired, nil, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := agentenv.New(a.Config(), agentenv.Options{Agent: "coder", TTL: time.Minute, Dir: filepath.Dir(path)}); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := os.Stat(expired); err == nil || content(t, path) != first {
-		t.Error("a second environment must remove expired kubeconfigs, and leave the others alone")
-	}
+	_, token, _ := strings.Cut(a.environ[1], "coder:")
+	token, _, _ = strings.Cut(token, "@")
+	a.lacks("the kubeconfig", content(t, path), token, kubetest.Token, a.ns.URL)
 }

@@ -142,9 +142,8 @@ func (a *agent) asksAgainOverSPDY() {
 func TestProxyOverTLS(t *testing.T) {
 	a := start(t, allowRead, holdExec)
 	a.ns.RunPod(t, "web")
-	plain := content(t, strings.TrimPrefix(a.environ[0], "KUBECONFIG="))
-	a.has("the kubeconfig", plain, "proxy-url: http://")
-	a.environ[0] = "KUBECONFIG=" + gatewaytest.File(t, strings.Replace(plain, "proxy-url: http://", "proxy-url: https://", 1))
+	a.has("the environment", a.environ[1], "HTTPS_PROXY=http://")
+	a.environ[1] = strings.Replace(a.environ[1], "http://", "https://", 1)
 	done := a.begin("exec web -- echo hi", "")
 	a.answer(true)
 	a.succeeds(done, "hi\n")
