@@ -36,11 +36,13 @@ func (s *Set) Decide(a *Action) Decision {
 	var holds []*Rule
 	for i := range a.Effects {
 		d := s.decideEffect(a, &a.Effects[i], nil)
-		if d.Verdict == Deny && d.Rule != nil {
+		if d.Verdict == Deny && d.Rule != nil && d.Rule.Verdict == Deny {
 			return d // a rule's own reason helps more than an earlier lack of a rule
 		}
 		grant := cmp.Or(decision.Grant, d.Grant)
-		if d.Verdict < decision.Verdict || decision.Effect == nil {
+		// Meeting a requirement would not help while another effect has no rule at all.
+		noRule := d.Verdict == Deny && d.Rule == nil && decision.Rule != nil
+		if d.Verdict < decision.Verdict || decision.Effect == nil || noRule {
 			decision = d
 		}
 		decision.Grant = grant
