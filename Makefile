@@ -7,14 +7,8 @@ demo: build
 	@scripts/install postgresql curl
 	@bin/wirelatch demo $(DEMOFLAGS)
 
-# The packages whose own tests start PostgreSQL.
-postgres_packages = $(shell go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | \
-	awk '/\[.*internal\/(pgtest|scratchpg)/ {print $$1}')
-
 test:
-	@scripts/install
-	go test -race $(TESTFLAGS) ./...
-	WIRELATCH_PG_BIN="$$(scripts/install --cache)/conda/postgresql18/bin" go test -race -count=1 $(TESTFLAGS) $(postgres_packages)
+	@scripts/test $(TESTFLAGS)
 
 regress:
 	@test -d "$(REGRESS_SQL)" || { echo "Set REGRESS_SQL to a folder of PostgreSQL's regression scripts; see docs/postgres-compatibility.md" >&2; exit 2; }

@@ -46,10 +46,14 @@ func TestScripts(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	node, modules := testprograms.Path(t, "clients", "node"), testprograms.NodeModules(t)
+	var node, modules string // the scripts run even if this is left out
+	t.Run("node", func(t *testing.T) {
+		node, modules = testprograms.Path(t, "clients", "node"), testprograms.NodeModules(t)
+	})
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
+		Condition:           func(name string) (bool, error) { return name == "node" && node != "", nil },
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("PATH", env.Getenv("PATH")+":"+filepath.Dir(psql))
 			env.Setenv("HOME", filepath.Join(env.WorkDir, "home"))

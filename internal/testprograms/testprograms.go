@@ -1,11 +1,15 @@
 // Package testprograms finds what scripts/install has put in its cache. A
-// missing program fails the test; it is never a skip.
+// missing program fails the test. The one exception is `make test` outside CI
+// on a machine without micromamba, which lists each test that it leaves out.
 package testprograms
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -29,9 +33,31 @@ func NodeModules(t testing.TB) string {
 func installed(t testing.TB, path string) string {
 	t.Helper()
 	if _, err := os.Stat(path); err != nil {
+		if list := os.Getenv("WIRELATCH_LEFT_OUT"); list != "" && os.Getenv("CI") == "" {
+			leaveOut(t, list, filepath.Base(path))
+		}
 		t.Fatalf("%v; `make test` installs it, from scripts/programs.txt", err)
 	}
 	return path
+}
+
+// leaveOut skips the test, once it is on the list that scripts/test prints.
+func leaveOut(t testing.TB, list, program string) {
+	t.Helper()
+	file, err := os.OpenFile(list, os.O_WRONLY|os.O_APPEND, 0) //nolint:gosec // scripts/test names it
+	if err != nil {
+		t.Fatal(err)
+	}
+	pkg := strings.TrimSuffix(filepath.Base(os.Args[0]), ".test")
+	test, _, _ := strings.Cut(t.Name(), "/")
+	if test != t.Name() {
+		test += ", in part or whole"
+	}
+	_, err = fmt.Fprintf(file, "%s: %s (needs %s)\n", pkg, test, program)
+	if err := errors.Join(err, file.Close()); err != nil {
+		t.Fatal(err)
+	}
+	t.Skipf("%s is not installed", program)
 }
 
 func cache() string {
