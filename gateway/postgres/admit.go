@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/parsers/sql"
 	"github.com/wirelatch/wirelatch/policy"
 )
@@ -25,6 +26,8 @@ type pending struct {
 	catalog *sql.Catalog
 	plan    *sql.Plan
 
+	passesSecrets bool // it may, as the arguments of an EXECUTE
+
 	// failAs names the Parse that fails in a refused message's place. Like a real
 	// failure, one without a name takes the unnamed statement with it.
 	failAs string
@@ -43,7 +46,10 @@ func (s *session) readText(raw []byte, problem error) {
 	}
 	var script *sql.Script
 	if problem == nil {
-		script, problem = s.parser.Parse(text)
+		script, problem = s.share.parse(text)
+	}
+	if problem == nil {
+		problem = s.inHand.reserve(messageCopies*len(raw) + script.Size())
 	}
 	if problem != nil {
 		s.pending.problem, s.pending.unparsed = problem, text
@@ -62,23 +68,34 @@ func (s *session) admit() (*action, error) {
 		}
 		return nil, refusal
 	}
-	a := &action{permit: permit, plan: s.pending.plan}
-	a.copies = s.pending.statement != nil && s.pending.statement.copies
-	return a, nil
+	return s.newAction(permit), nil
+}
+
+func (s *session) newAction(permit gateway.Permit) *action {
+	p := &s.pending
+	a := &action{permit: permit, plan: p.plan, copies: p.statement != nil && p.statement.copies}
+	if p.plan.Steps != nil {
+		a.source = p.statement
+	}
+	return a
 }
 
 // resolve fills in the request's action from the pending message.
 func (s *session) resolve() {
 	p, a := &s.pending, &s.request.Action
 	if p.problem != nil && p.statement == nil {
-		a.Text, a.Problem = sql.RedactUnparsed(p.unparsed), p.problem
+		if a.Text, a.Problem = sql.RedactUnparsed(p.unparsed), p.problem; a.Text != p.unparsed {
+			a.Problem = unquoted{p.problem}
+		}
 		return
 	}
 	a.Problem = s.plan(maxCatalogAge)
 	if a.Problem == nil && p.plan.Missing {
 		a.Problem = s.plan(0) // the name may be newer than the catalog
 	}
-	if p.statement != nil {
+	if p.passesSecrets {
+		a.Text = sql.RedactUnparsed(p.statement.Text)
+	} else if p.statement != nil {
 		a.Text = p.statement.Script.Redact(p.statement.Text)
 	}
 	if a.Problem != nil {
@@ -138,6 +155,7 @@ func (s *session) preparedByName(name string) *sql.Prepared {
 	if found == nil {
 		return nil
 	}
+	s.pending.passesSecrets = s.pending.passesSecrets || found.Script.HidesParams()
 	return s.current(found)
 }
 

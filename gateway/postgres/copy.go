@@ -1,6 +1,11 @@
 package postgres
 
-import "io"
+import (
+	"errors"
+	"io"
+
+	"github.com/wirelatch/wirelatch/parsers/sql"
+)
 
 // carryCopies follows a statement that may be COPY FROM STDIN until the server
 // has finished it, and passes on the client's data whenever the server asks.
@@ -14,6 +19,9 @@ func (s *session) carryCopies() error {
 			return nil
 		}
 		if err := s.carryCopy(); err != nil {
+			if problem, ok := errors.AsType[*sql.Error](err); ok {
+				s.end(problem) // at once: the server would wait for data for ever
+			}
 			return err
 		}
 	}

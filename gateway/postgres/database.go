@@ -36,9 +36,11 @@ type database struct {
 	current atomic.Pointer[snapshot]
 	changes atomic.Uint64 // counts schema changes made through the gateway
 
-	mu     sync.Mutex // held while talking to the server
-	conn   *pgconn.PgConn
-	linger *time.Timer
+	mu       sync.Mutex // held while talking to the server
+	conn     *pgconn.PgConn
+	linger   *time.Timer
+	failure  error // of the last check that failed
+	failedAt time.Time
 }
 
 // A snapshot was right when its check began.
@@ -84,11 +86,14 @@ func (db *database) catalog(ctx context.Context, u upstream, age time.Duration) 
 	if current != nil && current.changes >= changes && time.Since(current.checked) < age {
 		return current, nil
 	}
-	since := time.Now().Add(-age)
+	asked := time.Now()
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	if current = db.current.Load(); current != nil && current.changes >= changes && current.checked.After(since) {
+	if current = db.current.Load(); current != nil && current.changes >= changes && current.checked.After(asked.Add(-age)) {
 		return current, nil // another session has just looked
+	}
+	if db.failedAt.After(asked) {
+		return nil, db.failure // or each session in the queue would wait out a silent server in turn
 	}
 	// The check serves every session, so this one's end must not break it off.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), connectTimeout)
@@ -97,6 +102,9 @@ func (db *database) catalog(ctx context.Context, u upstream, age time.Duration) 
 	fresh, err := db.check(ctx, u)
 	if err != nil && reused {
 		fresh, err = db.check(ctx, u) // the server may have restarted since
+	}
+	if err != nil {
+		db.failure, db.failedAt = err, time.Now()
 	}
 	return fresh, err
 }

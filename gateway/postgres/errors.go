@@ -25,6 +25,7 @@ const (
 	codeBadPassword       = "28P01"
 	codeUnknownPortal     = "34000"
 	codeDenied            = "42501"
+	codeTooManySessions   = "53300"
 	codeTooLarge          = "54000"
 	codeCancelled         = "57014"
 	codeShutdown          = "57P01"
@@ -36,6 +37,17 @@ func problemf(code, format string, args ...any) *sql.Error {
 
 func malformed(what string) *sql.Error {
 	return problemf(codeProtocolViolation, "wirelatch cannot read the %s", what)
+}
+
+// An unquoted is a problem that is recorded without the text that it quotes.
+// The client still gets all of it.
+type unquoted struct{ problem error }
+
+func (u unquoted) Unwrap() error { return u.problem }
+
+func (u unquoted) Error() string {
+	message, _, _ := strings.Cut(u.problem.Error(), `"`)
+	return strings.TrimSuffix(message, " at or near ")
 }
 
 // errorResponse renders a refusal or a problem. Any other error is the gate's

@@ -100,11 +100,13 @@ func (s *session) bind(length int) error {
 		s.retractParse(p.statement)
 		return s.refuse(kindBind, length, refusal)
 	}
-	p.params = s.request.Action.Params
+	p.keep(s.request.Action.Params)
 	s.names.setPortal(p.name, p)
 	if p.statement.Script.Deferred() {
 		s.names.deferred = p
 		s.scope.advance(p.action.plan.Bound, false)
+	} else {
+		s.scope.advance(p.action.plan.After, p.action.plan.ChangesCatalog) // Execute does not resolve it again
 	}
 	return s.forward(debt{kind: kindBind, portal: p, action: p.action}, length)
 }
@@ -182,7 +184,7 @@ func (s *session) readmit(p *portal) error {
 		s.resolve()
 		if plan := s.pending.plan; s.request.Action.Problem == nil && samePlan(plan, p.action.plan) {
 			if plan != p.action.plan {
-				p.action = &action{permit: p.action.permit, plan: plan, copies: p.action.copies}
+				p.action = s.newAction(p.action.permit)
 			}
 			return nil
 		}
@@ -221,6 +223,8 @@ func (s *session) describeOrClose(kind byte, length int) error {
 		s.names.unsent = unsent
 	case kind == kindClose && d.names && name == s.names.parsedName:
 		s.names.parsed = nil
+	case kind == kindClose && !d.names && name != "":
+		s.names.setPortal(name, nil)
 	}
 	return err
 }

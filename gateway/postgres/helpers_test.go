@@ -136,7 +136,11 @@ func newWire(t *testing.T, conn net.Conn) wire {
 
 func hijack(t *testing.T, url string) wire {
 	t.Helper()
-	hijacked, err := pgtest.Connect(t, url).Hijack()
+	conn := pgtest.Connect(t, url)
+	if err := conn.SyncConn(t.Context()); err != nil { // or after a slow write, pgconn takes a reply
+		t.Fatal(err)
+	}
+	hijacked, err := conn.Hijack()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -56,6 +56,9 @@ func (s *session) gatherAction(wait *gateway.Wait) error {
 	case p.bindLength > maxHeldBind:
 		return fmt.Errorf("its parameters are over the %d MiB that can be shown to one", maxHeldBind>>20)
 	}
+	if p.problem = s.inHand.reserve(messageCopies * p.bindLength); p.problem != nil {
+		return p.problem
+	}
 	body, err := s.requests.peek(p.bindLength)
 	if err != nil {
 		return err

@@ -55,11 +55,25 @@ func (d *debt) endsBatch() bool {
 	return d.kind == kindSync || d.kind == kindQuery || d.kind == kindFunctionCall
 }
 
+// size is about how many bytes the debt keeps in memory.
+func (d *debt) size() int {
+	switch {
+	case d.statement != nil:
+		return d.statement.size()
+	case d.portal != nil:
+		return d.portal.size
+	case d.action != nil && d.action.source != nil:
+		return d.action.source.size()
+	}
+	return 0
+}
+
 // An action is an admitted statement on its way through the server.
 type action struct {
 	permit  gateway.Permit
 	plan    *sql.Plan
-	copies  bool // may ask for COPY data
+	source  *statement // only if the plan has steps
+	copies  bool       // may ask for COPY data
 	outcome gateway.Outcome
 	done    int // statements completed
 	over    bool
@@ -89,6 +103,9 @@ type ledger struct {
 	renames    struct{ unnamed, named int }
 	statements statements
 
+	inFlight int // bytes that the debts keep in memory
+	tab      tab // for those, and the statements
+
 	status   byte
 	progress uint64 // counts paid debts
 	idles    uint64 // counts transactions ended
@@ -103,7 +120,8 @@ type ledger struct {
 	hiddenErr error
 }
 
-func (l *ledger) init() {
+func (l *ledger) init(share *share) {
+	l.tab.share = share
 	l.settled.L = &l.mu
 	l.status = statusIdle
 	l.statements.byName = map[string]*statement{}
@@ -111,26 +129,30 @@ func (l *ledger) init() {
 
 func (l *ledger) owed() int { return len(l.debts) - l.first }
 
-// add enters a message about to be sent, and returns how many are unanswered.
-func (l *ledger) add(d debt) int {
+// add enters a message about to be sent, and reports whether the client is now
+// too far ahead of the server.
+func (l *ledger) add(d debt) (ahead bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.skipping && d.kind != kindSync {
 		d.action.finish(skipped)
-		return l.owed()
+		return false
 	}
 	l.skipping = false
 	if l.first > len(l.debts)/2 {
 		l.debts, l.first = l.debts[:copy(l.debts, l.debts[l.first:])], 0
 	}
 	l.debts = append(l.debts, d)
-	l.countRenames(&d, +1)
-	return l.owed()
+	l.count(&d, +1)
+	return l.owed() >= maxOwed || l.inFlight > maxInFlight || l.tab.overdrawn()
 }
 
 const skipped = "skipped after an earlier error"
 
-func (l *ledger) countRenames(d *debt, change int) {
+// count adds a debt to the totals, or with -1, takes it off.
+func (l *ledger) count(d *debt, change int) {
+	l.inFlight += change * d.size()
+	l.tab.set(l.inFlight + l.statements.bytes)
 	switch {
 	case d.names && d.kind != kindDescribe && d.name == "":
 		l.renames.unnamed += change
@@ -142,7 +164,7 @@ func (l *ledger) countRenames(d *debt, change int) {
 // pay removes the oldest debt. The caller holds the lock.
 func (l *ledger) pay() {
 	d := &l.debts[l.first]
-	l.countRenames(d, -1)
+	l.count(d, -1)
 	l.unsynced = !d.endsBatch()
 	*d = debt{}
 	l.first++
@@ -156,7 +178,7 @@ func (l *ledger) retract(count int) {
 	defer l.mu.Unlock()
 	for range min(count, l.owed()) {
 		last := len(l.debts) - 1
-		l.countRenames(&l.debts[last], -1)
+		l.count(&l.debts[last], -1)
 		l.debts = l.debts[:last]
 	}
 }
@@ -190,10 +212,10 @@ func (l *ledger) standing() standing {
 
 func (l *ledger) busy() bool { return l.standing().owed > 0 }
 
-func (l *ledger) awaitingSync() (progress uint64, waiting bool) {
+func (l *ledger) idleInTransaction() (progress uint64, idle bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.progress, l.unsynced && l.owed() == 0
+	return l.progress, (l.unsynced || l.status != statusIdle) && l.owed() == 0
 }
 
 func (l *ledger) expectHangUp() {

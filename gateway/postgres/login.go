@@ -24,7 +24,7 @@ const connectTimeout = 60 * time.Second
 
 // login admits the connection as an action of its own, whose effects are its
 // startup settings, and only then connects upstream.
-func (g *greeting) login(ctx context.Context, identity *gateway.Identity) (*session, error) {
+func (g *greeting) login(ctx context.Context, identity *gateway.Identity) (_ *session, err error) {
 	s := newSession(g, identity)
 	name := cmp.Or(g.params["database"], identity.Agent)
 	cfg := g.gate.Config()
@@ -38,6 +38,17 @@ func (g *greeting) login(ctx context.Context, identity *gateway.Identity) (*sess
 	}
 	if problem == nil {
 		s.connect.Action.Effects, _, problem = judgeSettings(settings, s.pinned)
+	}
+	if problem == nil {
+		problem = s.share.enter()
+	}
+	if problem == nil {
+		g.leaveLobby()
+		defer func() {
+			if err != nil {
+				s.share.leave()
+			}
+		}()
 	}
 	s.connect.Action.Problem = problem
 	permit, refusal := g.gate.Admit(ctx, &s.connect)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -208,7 +207,7 @@ func (r *relay) followCompletion(d *debt, kind byte, body []byte) {
 		return
 	}
 	if a.done < len(a.plan.Steps) {
-		r.ledger.statements.apply(a.plan.Steps[a.done])
+		r.ledger.statements.apply(a.plan.Steps[a.done], a.source)
 	}
 	a.done++
 	tag, _, _ := cutString(body)
@@ -234,7 +233,7 @@ func (r *relay) followError(d *debt, body []byte) bool {
 		r.out = encode(r.out, r.errorResponse("ERROR", d.refusal))
 		d.refusal = nil
 	} else if d.hidden && r.scope.probing.Load() {
-		l.hiddenErr, visible = fmt.Errorf("%s: %s", failure, errorField(body, 'M')), false
+		l.hiddenErr, visible = problemf(errorField(body, 'C'), "wirelatch cannot check the session's settings: %s", errorField(body, 'M')), false
 	}
 	if d.endsBatch() {
 		if d.action != nil {

@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	// maxOwed is how far a pipeline may run ahead of the server's replies.
-	maxOwed = 4096
+	// How far a pipeline may run ahead of the server's replies, in messages and in bytes.
+	maxOwed     = 4096
+	maxInFlight = 32 << 20
 
 	// maxSmallMessage is the server's own limit on messages that carry only names.
 	maxSmallMessage = 10000
@@ -25,7 +26,26 @@ func (s *session) readRequests() error {
 		if err := s.handleRequest(kind, length); err != nil {
 			return err
 		}
+		if err := s.finishRequest(kind); err != nil {
+			return err
+		}
 	}
+}
+
+// finishRequest readies the session to wait for the client, however long.
+func (s *session) finishRequest(kind byte) (err error) {
+	if s.batch.begun && kind != kindFlush && len(s.requests.buffered()) == 0 {
+		// Only its replies tell an idle server from a busy one.
+		s.requests.out, s.names.unsent = encode(s.requests.out, &pgproto3.Flush{}), nil
+	}
+	if s.inHand.charged > 0 {
+		if kind != kindParse { // which the ledger now answers for
+			err = s.requests.flush()
+		}
+		s.begin(nil)
+		s.inHand.set(0)
+	}
+	return err
 }
 
 func (s *session) handleRequest(kind byte, length int) error {
@@ -81,6 +101,9 @@ func (s *session) enterBatch(kind byte) (err error) {
 		err = s.reconcile()
 		now := s.ledger.standing()
 		s.batch.begun, s.batch.inBlock = true, now.status == statusInBlock && now.owed == 0
+		if len(s.names.portals) > 0 && now.status == statusIdle && now.owed == 0 {
+			s.names.sweepPortals(now.idles)
+		}
 	case kind == kindQuery || kind == kindFunctionCall:
 		// This ends the batch only if it is not skipped with the rest.
 		err = s.drain()
@@ -105,8 +128,8 @@ func (s *session) sync(length int) error {
 // forward sends the client's current message on as it came.
 func (s *session) forward(d debt, length int) error {
 	s.names.unsent = nil
-	owed := s.ledger.add(d)
-	if err := s.requests.pass(length); err != nil || owed < maxOwed {
+	ahead := s.ledger.add(d)
+	if err := s.requests.pass(length); err != nil || !ahead {
 		return err
 	}
 	return s.throttle(d)
@@ -115,8 +138,8 @@ func (s *session) forward(d debt, length int) error {
 // send sends a message of the gateway's making.
 func (s *session) send(d debt, message pgproto3.FrontendMessage) error {
 	s.names.unsent = nil
-	owed := s.ledger.add(d)
-	if s.requests.out = encode(s.requests.out, message); owed < maxOwed {
+	ahead := s.ledger.add(d)
+	if s.requests.out = encode(s.requests.out, message); !ahead {
 		return nil
 	}
 	return s.throttle(d)
@@ -168,6 +191,9 @@ func (s *session) refuse(kind byte, length int, refusal error) error {
 func (s *session) peekText(length int) (body []byte, problem, err error) {
 	if length > sql.MaxStatementBytes+maxSmallMessage {
 		return nil, problemf(codeTooLarge, "wirelatch reads statements of up to %d MiB; send large values as parameters or by COPY", sql.MaxStatementBytes>>20), nil
+	}
+	if problem := s.inHand.reserve(messageCopies * length); problem != nil {
+		return nil, problem, nil
 	}
 	body, err = s.requests.peek(length)
 	return body, nil, err

@@ -61,6 +61,11 @@ var scopeQuery = "SELECT " + currentSettings(slices.Concat(limitSettings, []stri
 // askScope reads the scope from an idle session, and restores any pin that is loose.
 func (s *session) askScope() error {
 	row, err := s.ask(scopeQuery)
+	for range 5 { // the agent may have set a timeout of a millisecond
+		if problem, ok := errors.AsType[*sql.Error](err); ok && problem.Code == codeCancelled {
+			row, err = s.ask(scopeQuery)
+		}
+	}
 	if err != nil {
 		return err
 	}

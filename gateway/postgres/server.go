@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/wirelatch/wirelatch/gateway"
-	"github.com/wirelatch/wirelatch/parsers/sql"
 )
 
 const protocolName = "postgres"
@@ -25,7 +24,7 @@ type server struct {
 	gate *gateway.Gate
 
 	mu        sync.Mutex
-	parsers   map[string]*sql.Parser // by agent, so none can flush another's cache
+	shares    map[string]*share // by agent
 	databases map[databaseKey]*database
 	sessions  map[cancelKey]*session
 }
@@ -34,11 +33,12 @@ type server struct {
 func Serve(ctx context.Context, gate *gateway.Gate, listener net.Listener) error {
 	srv := &server{
 		gate:      gate,
-		parsers:   map[string]*sql.Parser{},
+		shares:    map[string]*share{},
 		databases: map[databaseKey]*database{},
 		sessions:  map[cancelKey]*session{},
 	}
 	defer srv.closeDatabases()
+	var strangers lobby
 	var connections sync.WaitGroup
 	defer connections.Wait()
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
@@ -46,7 +46,16 @@ func Serve(ctx context.Context, gate *gateway.Gate, listener net.Listener) error
 		conn, err := listener.Accept()
 		switch {
 		case err == nil:
-			connections.Go(func() { srv.handle(ctx, conn) })
+			stay, evict := context.WithCancel(ctx)
+			g := &greeting{server: srv, raw: conn, conn: conn, leaveLobby: strangers.enter(evict)}
+			connections.Go(func() {
+				defer conn.Close()
+				defer srv.survivePanic()
+				defer evict()
+				if s := g.greet(stay); s != nil {
+					s.run(ctx)
+				}
+			})
 		case errors.Is(err, net.ErrClosed):
 			return nil
 		default: // such as too many open files, which passes
@@ -56,26 +65,9 @@ func Serve(ctx context.Context, gate *gateway.Gate, listener net.Listener) error
 	}
 }
 
-func (srv *server) handle(ctx context.Context, conn net.Conn) {
-	defer conn.Close()
-	defer srv.survivePanic()
-	if s := srv.greet(ctx, conn); s != nil {
-		s.run(ctx)
-	}
-}
-
 // survivePanic keeps a fault in one session from ending all the others.
 func (srv *server) survivePanic() {
 	if cause := recover(); cause != nil {
 		srv.gate.Log.Error("a Postgres session crashed", "panic", cause, "stack", string(debug.Stack()))
 	}
-}
-
-func (srv *server) parser(agent string) *sql.Parser {
-	srv.mu.Lock()
-	defer srv.mu.Unlock()
-	if srv.parsers[agent] == nil {
-		srv.parsers[agent] = sql.NewParser()
-	}
-	return srv.parsers[agent]
 }

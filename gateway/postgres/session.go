@@ -32,7 +32,7 @@ type session struct {
 	database *database
 	backend  *pgconn.HijackedConn
 	charset  charset
-	parser   *sql.Parser
+	share    *share
 
 	client    *replayConn
 	clientRaw net.Conn
@@ -48,6 +48,7 @@ type session struct {
 	requests pipe
 	request  gateway.Request // reused for each action
 	pending  pending
+	inHand   tab // for the pending message
 	batch    batch
 	names    names
 	scope    scope
@@ -61,18 +62,20 @@ type session struct {
 var errQuiet = errors.New("the session is over")
 
 func newSession(g *greeting, identity *gateway.Identity) *session {
-	s := &session{server: g.server, version: g.version, client: &replayConn{Conn: g.conn}, clientRaw: g.raw, parser: g.parser(identity.Agent)}
+	s := &session{server: g.server, version: g.version, client: &replayConn{Conn: g.conn}, clientRaw: g.raw, share: g.shareOf(identity.Agent)}
 	s.connect = gateway.Request{Identity: identity, Protocol: protocolName}
 	s.request = gateway.Request{Identity: identity, Protocol: protocolName, Waiter: s}
 	s.requests = pipe{source: s.client, write: s.writeUpstream}
 	s.lookUpPrepared = s.preparedByName
-	s.ledger.init()
+	s.inHand.share, s.names.tab.share = s.share, s.share
+	s.ledger.init(s.share)
 	return s
 }
 
 func (s *session) run(ctx context.Context) {
 	s.ctx, s.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, func() { s.end(errors.New("wirelatch is shutting down")) })()
+	defer s.release()
 	defer s.register(s)()
 	defer s.upstream.permit.Watch(&s.connect, s.stillValid, func(err error) { s.end(errors.New(err.Error())) })()
 
@@ -97,6 +100,14 @@ func (s *session) run(ctx context.Context) {
 	}
 	s.ledger.abandon(s.server)
 	s.upstream.permit.Finish(gateway.Outcome{Status: "disconnected"})
+}
+
+// release gives the agent back what a finished session had of its share.
+func (s *session) release() {
+	for _, t := range []*tab{&s.inHand, &s.names.tab, &s.ledger.tab} {
+		t.set(0)
+	}
+	s.share.leave()
 }
 
 // hangUp wakes both goroutines, and leaves time for a last word to the client.
@@ -159,8 +170,8 @@ func (s *session) stillValid(cfg *config.Config) error {
 	return nil
 }
 
-// A stallWatch times a client that leaves an implicit transaction open by
-// sending no Sync, which the server's own idle timeout does not notice.
+// A stallWatch times a client that leaves a transaction open. The server's own
+// timer runs only from ReadyForQuery to the next message, even if that is a Flush.
 type stallWatch struct {
 	mu       sync.Mutex
 	progress uint64
@@ -168,7 +179,7 @@ type stallWatch struct {
 }
 
 func (w *stallWatch) length(l *ledger) time.Duration {
-	progress, stalled := l.awaitingSync()
+	progress, stalled := l.idleInTransaction()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !stalled || progress != w.progress || w.since.IsZero() {

@@ -25,7 +25,7 @@ func (s *session) query(length int) error {
 	if refusal != nil {
 		return s.refuse(kindQuery, length, refusal)
 	}
-	s.names.unnamed = nil
+	s.names.setPortal("", nil)
 	return s.start(debt{kind: kindQuery, action: a}, length)
 }
 

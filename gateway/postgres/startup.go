@@ -34,16 +34,18 @@ const (
 // A greeting is a connection that has not logged in yet.
 type greeting struct {
 	*server
-	raw, conn net.Conn // conn is raw, or TLS over it
+	raw, conn  net.Conn // conn is raw, or TLS over it
+	leaveLobby func()
 
 	version uint32
 	params  map[string]string
 }
 
 // greet returns the session of a client that has logged in, or else nil.
-func (srv *server) greet(ctx context.Context, conn net.Conn) *session {
+func (g *greeting) greet(ctx context.Context) *session {
+	conn := g.raw
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	g := &greeting{server: srv, raw: conn, conn: conn}
+	defer g.leaveLobby()
 	s, err := g.run(ctx)
 	if _, lost := errors.AsType[net.Error](err); err != nil && !lost && !errors.Is(err, io.EOF) {
 		_ = g.send(errorResponse("FATAL", err)) // the connection ends either way

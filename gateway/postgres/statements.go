@@ -8,12 +8,7 @@ import (
 	"github.com/wirelatch/wirelatch/parsers/sql"
 )
 
-// Limits on what one session may keep prepared and bound.
-const (
-	maxStatements     = 20_000
-	maxStatementBytes = 256 << 20
-	maxPortals        = 1_000
-)
+const maxStatements = 20_000 // in one session
 
 // A statement is SQL text that has been parsed.
 type statement struct {
@@ -22,6 +17,11 @@ type statement struct {
 
 	// alterations is the session's count of schema changes when Since was set.
 	alterations uint64
+
+	// source is the message whose PREPARE made this statement. All of its tree
+	// stays in memory while it has any offspring, which the ledger counts.
+	source    *statement
+	offspring int
 
 	// described has the parameters' types, once the server has told the client.
 	described atomic.Pointer[[]uint32]
@@ -57,21 +57,33 @@ type statements struct {
 // set defines the name, or with nil, forgets it.
 func (s *statements) set(name string, defined *statement) {
 	if old := s.byName[name]; old != nil {
-		s.bytes -= old.size()
+		s.count(old, -1)
 	}
 	if defined == nil {
 		delete(s.byName, name)
 		return
 	}
 	s.byName[name] = defined
-	s.bytes += defined.size()
+	s.count(defined, +1)
+}
+
+func (s *statements) count(st *statement, change int) {
+	s.bytes += change * st.size()
+	if source := st.source; source != nil {
+		before := source.offspring
+		if source.offspring += change; before == 0 || source.offspring == 0 {
+			s.bytes += change * source.size()
+		}
+	}
 }
 
 // apply follows SQL's PREPARE and DEALLOCATE, which share the protocol's names.
-func (s *statements) apply(step sql.Step) {
+func (s *statements) apply(step sql.Step, source *statement) {
 	switch {
 	case step.Prepare != nil:
-		s.set(step.Name, newStatement(*step.Prepare))
+		prepared := newStatement(*step.Prepare)
+		prepared.source = source
+		s.set(step.Name, prepared)
 	case step.Name != "":
 		s.set(step.Name, nil)
 	case step.DeallocateAll:
@@ -87,63 +99,6 @@ func (s *statements) describe(name string, body []byte) {
 	var description pgproto3.ParameterDescription
 	if described := s.byName[name]; described != nil && description.Decode(body) == nil {
 		described.described.Store(&description.ParameterOIDs)
-	}
-}
-
-// A portal is a statement that was admitted at Bind.
-type portal struct {
-	name      string
-	statement *statement
-	action    *action
-	params    []string
-	batch     uint64
-	started   bool
-
-	// openedAt is one more than the count of transactions ended when the server
-	// confirmed it. A portal ends with its transaction.
-	openedAt atomic.Uint64
-}
-
-// planned reports whether the server has already looked up the portal's names.
-func (p *portal) planned() bool { return p.started || !p.statement.Script.Deferred() }
-
-// names is what the client's goroutine knows ahead of the server's replies.
-type names struct {
-	// parsed is the last Parse of this batch. If it fails the server skips the
-	// rest of the batch, so what follows can count on it.
-	parsed     *statement
-	parsedName string
-
-	// unsent is set while that Parse, with any Describe, ends the output buffer.
-	unsent *unsentParse
-
-	unnamed *portal
-	portals map[string]*portal
-
-	// deferred is a portal whose names are looked up only when it is run.
-	deferred *portal
-}
-
-type unsentParse struct{ offset, debts int }
-
-func (n *names) portal(name string) *portal {
-	if name == "" {
-		return n.unnamed
-	}
-	return n.portals[name]
-}
-
-// setPortal opens the name, or with nil, forgets it.
-func (n *names) setPortal(name string, p *portal) {
-	switch {
-	case name == "":
-		n.unnamed = p
-	case p == nil:
-		delete(n.portals, name)
-	case n.portals == nil:
-		n.portals = map[string]*portal{name: p}
-	default:
-		n.portals[name] = p
 	}
 }
 
@@ -169,65 +124,16 @@ func (s *session) statement(name string) (*statement, error) {
 	return s.statement(name)
 }
 
-// roomToPrepare refuses a session that holds too much already. What is still
-// on its way is bounded by the buffers that it waits in.
+// roomToPrepare refuses a session that holds too much already.
 func (s *session) roomToPrepare() error {
 	l := &s.ledger
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.statements.byName) >= maxStatements || l.statements.bytes > maxStatementBytes {
-		return problemf(codeTooLarge, "wirelatch keeps at most %d prepared statements and %d MiB of their parsed form for a session; deallocate some",
-			maxStatements, maxStatementBytes>>20)
+	switch {
+	case len(l.statements.byName) >= maxStatements:
+		return problemf(codeTooLarge, "wirelatch keeps at most %d prepared statements for a session; deallocate some", maxStatements)
+	case l.tab.overdrawn():
+		return errOverdrawn
 	}
 	return nil
-}
-
-// livePortal returns the portal that Execute will run, or nil if it is none
-// that this session bound: then it is a cursor, or an error.
-func (s *session) livePortal(name string) (*portal, error) {
-	p := s.names.portal(name)
-	if p == nil || p.batch == s.batch.number {
-		return p, nil
-	}
-	if err := s.drain(); err != nil {
-		return nil, err
-	}
-	if p.openedAt.Load() != s.ledger.standing().idles+1 {
-		s.names.setPortal(name, nil)
-		return nil, nil
-	}
-	return p, nil
-}
-
-// roomToBind forgets the portals of past transactions, and refuses a session
-// that has too many open.
-func (s *session) roomToBind() (problem, err error) {
-	if len(s.names.portals) < maxPortals {
-		return nil, nil
-	}
-	if err := s.drain(); err != nil {
-		return nil, err
-	}
-	now := s.ledger.standing().idles + 1
-	for name, p := range s.names.portals {
-		if p.openedAt.Load() != now {
-			delete(s.names.portals, name)
-		}
-	}
-	if len(s.names.portals) >= maxPortals {
-		problem = problemf(codeTooLarge, "wirelatch keeps at most %d portals open in a transaction; close some", maxPortals)
-	}
-	return problem, nil
-}
-
-// closeDeferred closes a deferred portal before anything but itself runs, which
-// might change what its names mean, or start it with FETCH.
-func (s *session) closeDeferred() error {
-	p := s.names.deferred
-	if p == nil {
-		return nil
-	}
-	s.names.deferred = nil
-	s.names.setPortal(p.name, nil)
-	return s.send(debt{kind: kindClose, hidden: true}, &pgproto3.Close{ObjectType: 'P', Name: p.name})
 }
