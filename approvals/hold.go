@@ -127,6 +127,8 @@ func (v Vote) String() string {
 	return strings.TrimSuffix(fmt.Sprintf("%s %s, through %s: %s", v.By, did, v.Via, v.Note), ": ")
 }
 
+func (v Vote) inPerson() bool { return v.Via == ViaTerminal || v.Via == ViaConsole || v.Via == ViaKey }
+
 func (v Vote) denies() bool { return !v.Approve && !v.Pass }
 
 // Over reports whether nothing more will become of the hold.

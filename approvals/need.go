@@ -67,7 +67,7 @@ func (t *tally) asks(approver string) bool {
 
 // count takes an approval or a pass, or says why it is of no use to this need.
 func (t *tally) count(v Vote) error {
-	inPerson := slices.Contains([]string{ViaTerminal, ViaConsole, ViaKey}, v.Via)
+	inPerson := v.inPerson()
 	step := slices.IndexFunc(t.Chain, func(s policy.Step) bool { return s.Approver == v.Via })
 	switch {
 	case v.denies():
@@ -106,15 +106,15 @@ func (t *tally) nextForPeople() int {
 }
 
 // different is how many of those who approved are known to be different people:
-// all that are declared, or all that one approver vouches for. The terminal
-// vouches for nobody, since one person is often both the gateway's user and root.
+// all that are declared, or all that one approver vouches for. A place vouches
+// for nobody: one person is often both the gateway's user and root, or has two logins.
 func (t *tally) different() int {
 	declared, most, byVia := 0, min(1, len(t.people)), map[string]int{}
 	for _, vote := range t.people {
 		if vote.Person != "" {
 			declared++
 		}
-		if vote.Via != ViaTerminal {
+		if !vote.inPerson() {
 			byVia[vote.Via]++
 		}
 		most = max(most, declared, byVia[vote.Via])

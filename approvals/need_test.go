@@ -50,6 +50,7 @@ func TestWhoMustAgree(t *testing.T) {
 		{"strangers in two places may be one person", rules{{Quorum: 2, Chain: chain("oncall")}}, "a@oncall B@web", "add up only for those in person blocks"},
 		{"a stranger spoils nothing", rules{{Quorum: 2}}, "a@tty B@web C@key", "Approved by a, B, C;"},
 		{"two OS users are not two people", rules{{Quorum: 2}}, "root@tty gateway@tty", "Waiting for one more person"},
+		{"nor are two logins", rules{{Quorum: 2}}, "owner@web A@web", "Waiting for one more person"},
 		{"one refusal settles it", rules{{Quorum: 3}}, "A@web B@web c@tty,deny !D@web", "Denied by c"},
 		{"signed", rules{{Signed: true, Chain: chain("oncall")}}, "!A@oncall !A@web !A@tty A@key", "Approved by A;"},
 		{"only some people", rules{{People: []string{"A"}}}, "!B@key !a@tty A@web", "Approved by A;"},

@@ -61,7 +61,7 @@ func benchHolds(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	secrets := map[string]string{"password": benchPassword, "webhook": "whsec_YmVuY2htYXJrLW9ubHktc2VjcmV0LTMyLWJ5dGVzISE="} //nolint:gosec // made up
+	secrets := map[string]string{"password": benchPassword, "webhook": "whsec_YmVuY2htYXJrLW9ubHktc2VjcmV0LTMyLWJ5dGVzISE="}
 	g, err := b.startGateway(ctx, fmt.Sprintf(holdsPolicy, server.Address(), service.URL), secrets)
 	if err != nil {
 		return err

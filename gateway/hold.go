@@ -221,21 +221,6 @@ func (g *Gate) storeFailed(err error, held *ruling) {
 	held.deny(Unavailable, "the gateway cannot store the hold")
 }
 
-// OwnHold returns a hold to the agent whose it is. The error is a *[Refusal], or
-// else [approvals.ErrUnknown].
-func (g *Gate) OwnHold(ctx context.Context, id *Identity, holdID string) (approvals.Hold, error) {
-	if cause, err := g.current().objects(id); err != nil {
-		return approvals.Hold{}, &Refusal{Cause: cause, Reason: err.Error()}
-	}
-	switch hold, err := g.Holds.Get(ctx, holdID); {
-	case err == nil && hold.Agent == id.Agent:
-		return hold, nil
-	case err == nil || errors.Is(err, approvals.ErrUnknown):
-		return approvals.Hold{}, approvals.ErrUnknown
-	}
-	return approvals.Hold{}, &Refusal{Cause: Unavailable, Reason: "the gateway cannot read its holds"}
-}
-
 // finishHold tells a hold's approvers what happened, without keeping the client waiting.
 func (g *Gate) finishHold(id string, outcome Outcome) {
 	g.finishing.Go(func() {

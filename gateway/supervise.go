@@ -17,7 +17,7 @@ import (
 	"github.com/wirelatch/wirelatch/policy"
 )
 
-// maxRemark bounds a note or reason, so that the audit log has it whole.
+// maxRemark bounds a note or reason, which cards and refusals repeat.
 const maxRemark = 900
 
 // remark readies a person's words for an agent, a card and the audit log. It
@@ -130,7 +130,7 @@ func (g *Gate) pause(ctx context.Context, r *Request, paused ruling, since time.
 	}
 	for paused.waits(r) {
 		select {
-		case <-paused.standing.replaced:
+		case <-paused.replaced:
 		case <-limit:
 			paused.deny(Stopped, fmt.Sprintf("an operator has paused this agent, and a transaction waits %v at most", approvals.MaxWaitInTransaction))
 			return paused

@@ -1,27 +1,13 @@
 package web
 
 import (
-	"errors"
 	"net/http"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/wirelatch/wirelatch/approvals"
-	"github.com/wirelatch/wirelatch/gateway"
 )
 
 // pollPath is the gateway's own on every host, and never goes upstream.
 const pollPath = "/.wirelatch/holds/"
-
-// A progress tells a client that would not wait where its hold stands.
-type progress struct {
-	HoldID  string           `json:"hold_id"`
-	Status  approvals.Status `json:"status"`
-	Expires time.Time        `json:"expires"`
-	Poll    string           `json:"poll"`
-	Message string           `json:"message"`
-}
 
 // cutAsync takes respond-async out of a Prefer header's value. The rest may
 // change what the upstream does.
@@ -37,34 +23,23 @@ func isPoll(r *http.Request) bool {
 
 // reportHold answers a poll, or the request that has just been held.
 func (s *server) reportHold(w http.ResponseWriter, r *http.Request, session *session, id string) {
-	hold, err := s.gate.OwnHold(r.Context(), session.identity, id)
-	if refusal, ok := errors.AsType[*gateway.Refusal](err); ok {
+	progress, refusal := s.gate.Progress(r.Context(), session.identity, id)
+	status := http.StatusOK
+	switch {
+	case refusal != nil:
 		refused(refusal).Write(w)
 		return
-	} else if err != nil {
+	case progress == nil:
 		(&Failure{Status: http.StatusNotFound, Message: "wirelatch has no such hold of yours", Hint: "Send the request again."}).Write(w)
 		return
-	}
-	status, report := http.StatusOK, progress{HoldID: hold.ID, Status: hold.Status, Expires: hold.Expires, Poll: pollPath + hold.ID}
-	switch hold.Status {
-	case approvals.Pending:
-		report.Message = "wirelatch has not sent this: it waits for a person. Poll until it is approved, then send the same request again."
-	case approvals.Approved:
-		report.Message = "It is approved, and has not been sent. Send the same request again before it expires."
-	case approvals.Used:
-		report.Message = "The approval has been used."
-	case approvals.Denied:
-		status, report.Message = http.StatusForbidden, strings.TrimSuffix("It was not sent: "+hold.Refuser()+" refused it: "+hold.Note, ": ")
-	default:
-		status, report.Message = http.StatusForbidden, "It was not sent, and the hold is over. Send the request again to ask anew."
-	}
-	// An answer can come this soon, and a 200 to the request itself would pass for the upstream's.
-	if hold.Status == approvals.Pending || (status == http.StatusOK && !isPoll(r)) {
+	case progress.Failed:
+		status = http.StatusForbidden
+	case progress.Pending || !isPoll(r): // a 200 to the request itself would pass for the upstream's
 		status = http.StatusAccepted
-		w.Header().Set("Location", report.Poll)
+		w.Header().Set("Location", pollPath+progress.HoldID)
 		w.Header().Set("Retry-After", "2")
 		w.Header().Set("Preference-Applied", "respond-async")
 	}
 	w.Header().Set("Cache-Control", "no-store")
-	respond(w, status, "application/json", encodeJSON(report))
+	respond(w, status, "application/json", encodeJSON(progress))
 }

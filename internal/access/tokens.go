@@ -50,7 +50,7 @@ func (s Store) Mint(ctx context.Context, agent string, ttl time.Duration, profil
 	return token, nil
 }
 
-const tokenColumns = `id, agent, created_ms, expires_ms, revoked`
+const columns = `id, agent, created_ms, expires_ms, revoked`
 
 func scanToken(rows *sql.Rows) (token Token, err error) {
 	var (
@@ -67,7 +67,7 @@ func scanToken(rows *sql.Rows) (token Token, err error) {
 
 // Tokens lists them oldest first, those lately expired too.
 func (s Store) Tokens(ctx context.Context) ([]Token, error) {
-	return collect(ctx, s, scanToken, `SELECT `+tokenColumns+` FROM tokens ORDER BY created_ms, id`)
+	return collect(ctx, s, scanToken, `SELECT `+columns+` FROM tokens ORDER BY created_ms, id`)
 }
 
 // FindToken takes a token's id, or the token itself.
@@ -76,7 +76,7 @@ func (s Store) FindToken(ctx context.Context, idOrToken string) (Token, error) {
 	if claims, err := s.Signer.Inspect(id); err == nil {
 		id = claims.ID
 	}
-	tokens, err := collect(ctx, s, scanToken, `SELECT `+tokenColumns+` FROM tokens WHERE id = $1`, id)
+	tokens, err := collect(ctx, s, scanToken, `SELECT `+columns+` FROM tokens WHERE id = $1`, id)
 	if len(tokens) == 0 {
 		return Token{}, cmp.Or(err, errors.New("no such token; `wirelatch token list --all` shows them"))
 	}
@@ -85,7 +85,7 @@ func (s Store) FindToken(ctx context.Context, idOrToken string) (Token, error) {
 
 // RevokedTokens lists those that only their revocation keeps out.
 func (s Store) RevokedTokens(ctx context.Context) ([]Token, error) {
-	return collect(ctx, s, scanToken, `SELECT `+tokenColumns+` FROM tokens WHERE revoked IS NOT NULL AND expires_ms > $1`, time.Now().UnixMilli())
+	return collect(ctx, s, scanToken, `SELECT `+columns+` FROM tokens WHERE revoked IS NOT NULL AND expires_ms > $1`, time.Now().UnixMilli())
 }
 
 // RevokeTokens returns those of the chosen that were active.
@@ -94,7 +94,7 @@ func (s Store) RevokeTokens(ctx context.Context, choice TokenChoice, revocation 
 		return nil, errors.New("say which tokens to revoke")
 	}
 	tokens, err := collect(ctx, s, scanToken, `UPDATE tokens SET revoked = $1
-		WHERE revoked IS NULL AND expires_ms > $2 AND $3 IN ('', id) AND $4 IN ('', agent) RETURNING `+tokenColumns,
+		WHERE revoked IS NULL AND expires_ms > $2 AND $3 IN ('', id) AND $4 IN ('', agent) RETURNING `+columns,
 		revocation.encode(), time.Now().UnixMilli(), choice.ID, choice.Agent)
 	if err == nil && len(tokens) == 0 && choice.ID != "" {
 		err = errors.New("no active token has that id; `wirelatch token list` shows them")
