@@ -78,6 +78,10 @@ func TestLogins(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			a := startWith(t, ns, tt.hcl+allowRead)
 			a.has("the review", a.whoami(), tt.want)
+			if name == "client certificate" { // an upgrade has a connection of its own
+				ns.RunPod(t, "web")
+				startWith(t, ns, tt.hcl+allowAll).can("exec web -- echo inside", "inside")
+			}
 			if status, reply := a.send("GET", "/version", "", "Authorization", "Bearer mine"); status != http.StatusForbidden {
 				t.Errorf("a token of the agent's own got %d %s", status, reply)
 			}

@@ -109,6 +109,7 @@ func (q *Request) addDelete(at place) {
 	case at.subresource != "":
 	case at.resource == namespaces:
 		q.add(Delete, place{namespace: at.name}, false)
+		q.add(Delete, place{namespace: at.name, resource: secrets}, false) // which no wildcard covers
 	case at.resource == definitions:
 		plural, group, _ := strings.Cut(at.name, ".")
 		q.add(Delete, place{resource: resource{group, plural}}, false)

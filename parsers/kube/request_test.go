@@ -81,7 +81,7 @@ func TestEffects(t *testing.T) {
 		{call{line: "DELETE " + dev + "/pods?fieldSelector=metadata.name%3Dweb"}, "delete dev/pods/*, (get dev/pods/*)"},
 		{call{line: "DELETE " + dev + "/secrets?dryRun=All"}, "delete dev/secrets/*, get dev/secrets/*"},
 		{call{"POST " + dev + "/pods/web/eviction", "", named}, "delete dev/pods/web"},
-		{call{line: "DELETE " + dev}, "delete -/namespaces/dev, delete dev/*/*, (get -/namespaces/dev)"},
+		{call{line: "DELETE " + dev}, "delete -/namespaces/dev, delete dev/*/*, delete dev/secrets/*, (get -/namespaces/dev)"},
 		{call{line: "DELETE " + crds + "/widgets.example.com"},
 			"delete -/customresourcedefinitions/widgets.example.com, delete */widgets/*, (get -/customresourcedefinitions/widgets.example.com)"},
 		{call{line: "DELETE " + crds}, "delete -/customresourcedefinitions/*, delete */*/*, (get -/customresourcedefinitions/*)"},

@@ -14,6 +14,7 @@ var (
 	nodes       = resource{"", "nodes"}
 	namespaces  = resource{"", "namespaces"}
 	bindings    = resource{"", "bindings"}
+	secrets     = resource{"", "secrets"}
 	definitions = resource{"apiextensions.k8s.io", "customresourcedefinitions"}
 )
 
