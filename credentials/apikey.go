@@ -30,6 +30,14 @@ type Places struct {
 	Fields  []string // of a form or of JSON, where a dot steps into an object
 }
 
+// HeaderNames are the headers in which the placeholder is swapped.
+func (p Places) HeaderNames() []string {
+	if len(p.Headers)+len(p.Query)+len(p.Fields) == 0 {
+		return usualHeaders
+	}
+	return p.Headers
+}
+
 // Most servers take a login here whatever else they accept, so these never
 // carry a value of the agent's own, even where the secret belongs elsewhere.
 var (
@@ -58,10 +66,7 @@ func (k APIKey) Sign(keeper *Keeper, request *http.Request) (err error) {
 // swap checks every place, and fills them if it is given the secret. One walk
 // does both, so that what is filled is exactly what was checked.
 func (k APIKey) swap(request *http.Request, secret *Secret) error {
-	headers := k.Places.Headers
-	if len(headers)+len(k.Places.Query)+len(k.Places.Fields) == 0 {
-		headers = usualHeaders
-	}
+	headers := k.Places.HeaderNames()
 	for _, name := range slices.Concat(headers, without(usualHeaders, headers)) {
 		value, err := soleHeader(request, name)
 		if err != nil {

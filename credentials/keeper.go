@@ -30,6 +30,7 @@ const (
 type Keeper struct {
 	parent *Keeper // of one that [Keeper.For] made
 	seen   memory
+	echoes atomic.Pointer[echoes]
 
 	cache    sync.Map // name to *slot
 	children sync.Map // credential name to *Keeper
@@ -198,10 +199,14 @@ func (k *Keeper) note(origin, value string) {
 		return
 	}
 	k.parent.note(origin, value)
-	// A key file or a JSON document is never sent, so it cannot come back.
-	if !strings.Contains(value, "\n") && !strings.HasPrefix(value, "{") {
+	if !isDocument(value) {
 		k.seen.add(origin, value)
 	}
+}
+
+// isDocument is true of a key file or JSON, which is never sent, so cannot come back.
+func isDocument(value string) bool {
+	return strings.Contains(value, "\n") || strings.HasPrefix(value, "{")
 }
 
 // Secrets returns the recent values of all that was read through k.

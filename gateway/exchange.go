@@ -15,12 +15,17 @@ import (
 var ErrNoCredential = errors.New("the gateway could not apply its credential")
 
 // exchange sends a request with the endpoint's real credential in it, and returns
-// a response with none.
-func (p *Permit) exchange(request *http.Request, transport http.RoundTripper) (*http.Response, error) {
+// a response with no secret.
+func (p *Permit) exchange(request *http.Request, transport http.RoundTripper, budget scrub.Budget) (*http.Response, error) {
 	if credential := p.endpoint.Credential; credential == nil || credential.HTTP == nil {
-		return transport.RoundTrip(request)
+		secrets := p.gate.keeper.For("").Echoes() // of a credential that reads nothing
+		if secrets.IsEmpty() {
+			return transport.RoundTrip(request)
+		}
+		unsigned := func(*http.Request) (*scrub.Set, error) { return secrets, nil }
+		return scrub.Exchange{Sign: unsigned, Transport: transport, Budget: budget}.RoundTrip(request)
 	}
-	response, err := scrub.Exchange{Sign: p.sign, Transport: transport}.RoundTrip(request)
+	response, err := scrub.Exchange{Sign: p.sign, Transport: transport, Budget: budget}.RoundTrip(request)
 	if err == nil && response.StatusCode == http.StatusUnauthorized && request.Header.Get("Authorization") != "" {
 		p.gate.keeper.For(p.endpoint.Credential.Name).Doubt()
 	}
@@ -41,12 +46,12 @@ func (p *Permit) sign(request *http.Request) (*scrub.Set, error) {
 	sent := request.Header.Get("Authorization")
 	login, isBasic := strings.CutPrefix(sent, "Basic ")
 	if !isBasic || sent == given {
-		return keeper.Secrets(), nil
+		return keeper.Echoes(), nil
 	}
 	// An echo of a Basic login reads as what the agent sent.
 	_, carried, ok := strings.Cut(given, " ")
 	if !ok {
 		carried = credentials.Placeholder(credential.Name)
 	}
-	return keeper.Secrets().With(login, carried), nil
+	return keeper.Echoes().With(login, carried), nil
 }

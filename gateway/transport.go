@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/wirelatch/wirelatch/credentials/scrub"
 	"github.com/wirelatch/wirelatch/internal/config"
 )
 
@@ -17,16 +18,31 @@ const (
 	// Below the minute after which most load balancers drop an idle connection.
 	idleUpstreamTimeout = 50 * time.Second
 	idleUpstreamsKept   = 256
+
+	// How much of an HTTP/2 response may arrive before the agent has read it.
+	wideWindow, narrowWindow = 1 << 20, 64 << 10
 )
+
+// Room is the memory that a response may take.
+type Room struct {
+	// WideWindow lets HTTP/2 run 1 MiB ahead of the reader, and not just 64 KiB.
+	WideWindow bool
+
+	Reserve scrub.Budget
+}
 
 // RoundTrip sends a request to the endpoint, with its real credential. It is
 // the only way upstream for HTTP, and may change the request.
-func (p *Permit) RoundTrip(request *http.Request) (*http.Response, error) {
+func (p *Permit) RoundTrip(request *http.Request, room Room) (*http.Response, error) {
 	pooled, ok := p.gate.pools.Load(p.endpoint.Definition)
 	if !ok {
 		pooled, _ = p.gate.pools.LoadOrStore(p.endpoint.Definition, newPool(*p))
 	}
-	return p.exchange(request, pooled.(*pool))
+	versions := &pooled.(*pool).narrow
+	if room.WideWindow {
+		versions = &pooled.(*pool).wide
+	}
+	return p.exchange(request, versions, room.Reserve)
 }
 
 // dropPools closes the connections of endpoints that have changed or gone.
@@ -34,9 +50,8 @@ func (g *Gate) dropPools() {
 	for definition, pooled := range g.pools.Range {
 		if pool := pooled.(*pool); !sameEndpoint(pool.permit.endpoint, g.Config()) {
 			g.pools.Delete(definition)
-			pool.http1.CloseIdleConnections()
-			pool.http2.CloseIdleConnections()
-			pool.plainHTTP2.CloseIdleConnections()
+			pool.wide.closeIdle()
+			pool.narrow.closeIdle()
 		}
 	}
 }
@@ -47,7 +62,15 @@ type pool struct {
 	permit   Permit
 	sessions tls.ClientSessionCache
 
-	http1, http2, plainHTTP2 *http.Transport
+	wide, narrow versions
+}
+
+type versions struct{ http1, http2, plainHTTP2 *http.Transport }
+
+func (v *versions) closeIdle() {
+	v.http1.CloseIdleConnections()
+	v.http2.CloseIdleConnections()
+	v.plainHTTP2.CloseIdleConnections()
 }
 
 func newPool(permit Permit) *pool {
@@ -57,13 +80,15 @@ func newPool(permit Permit) *pool {
 	http2.SetHTTP2(true)
 	plainHTTP2.SetUnencryptedHTTP2(true)
 	p := &pool{permit: permit, sessions: tls.NewLRUClientSessionCache(0)}
-	p.http1 = p.transport(&http1, "http/1.1")
-	p.http2 = p.transport(&http2, "h2", "http/1.1")
-	p.plainHTTP2 = p.transport(&plainHTTP2)
+	windowless := p.transport(&http1, 0, "http/1.1")
+	withWindow := func(window int) versions {
+		return versions{windowless, p.transport(&http2, window, "h2", "http/1.1"), p.transport(&plainHTTP2, window)}
+	}
+	p.wide, p.narrow = withWindow(wideWindow), withWindow(narrowWindow)
 	return p
 }
 
-func (p *pool) transport(protocols *http.Protocols, offered ...string) *http.Transport {
+func (p *pool) transport(protocols *http.Protocols, window int, offered ...string) *http.Transport {
 	return &http.Transport{
 		Protocols: protocols,
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
@@ -78,7 +103,7 @@ func (p *pool) transport(protocols *http.Protocols, offered ...string) *http.Tra
 		IdleConnTimeout:        idleUpstreamTimeout,
 		ExpectContinueTimeout:  time.Second,
 		MaxResponseHeaderBytes: http.DefaultMaxHeaderBytes,
-		HTTP2:                  &http.HTTP2Config{MaxReceiveBufferPerStream: 1 << 20},
+		HTTP2:                  &http.HTTP2Config{MaxReceiveBufferPerStream: window},
 	}
 }
 
@@ -91,7 +116,7 @@ func hostAt(address string, plain bool) config.Host {
 
 // RoundTrip speaks the version that the agent chose, since upgrades need
 // HTTP/1.1 and gRPC needs HTTP/2.
-func (p *pool) RoundTrip(request *http.Request) (*http.Response, error) {
+func (v *versions) RoundTrip(request *http.Request) (*http.Response, error) {
 	// On the strength of these, as it spells them, net/http would send a write twice.
 	for name, respelled := range idempotencyHeaders {
 		if values, ok := request.Header[name]; ok {
@@ -101,11 +126,11 @@ func (p *pool) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	switch {
 	case request.ProtoMajor < 2:
-		return p.http1.RoundTrip(request)
+		return v.http1.RoundTrip(request)
 	case request.URL.Scheme == "http":
-		return p.plainHTTP2.RoundTrip(request)
+		return v.plainHTTP2.RoundTrip(request)
 	default:
-		return p.http2.RoundTrip(request)
+		return v.http2.RoundTrip(request)
 	}
 }
 

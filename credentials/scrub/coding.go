@@ -41,6 +41,9 @@ var codings = map[string]coding{
 	},
 }
 
+// decoderSizes are the most memory that the large decoders take.
+var decoderSizes = map[string]int{"br": 16 << 20, "zstd": 2 * maxZstdWindow}
+
 // plainCodings are what object stores have in Content-Encoding for plain content.
 var plainCodings = []string{"", "identity", "aws-chunked", "utf-8", "utf8", "binary", "none"}
 
@@ -57,13 +60,16 @@ func acceptsGzip(header http.Header) bool {
 }
 
 // contentCodings lists a response's codings in the order to undo them.
-func contentCodings(header http.Header) (found []coding, err error) {
+func contentCodings(header http.Header, budget Budget) (found []coding, err error) {
 	for _, name := range slices.Backward(listed(header, "Content-Encoding")) {
 		if slices.Contains(plainCodings, name) {
 			continue
 		}
 		if found = append(found, codings[name]); codings[name] == nil || len(found) > maxCodings {
 			return nil, fmt.Errorf("%w: Content-Encoding %q cannot be searched for secrets", ErrWithheld, header["Content-Encoding"])
+		}
+		if err := budget.take(decoderSizes[name]); err != nil {
+			return nil, err
 		}
 	}
 	return found, nil
@@ -94,11 +100,15 @@ type inspection struct {
 	cleared bool         // to the end
 }
 
-func (s *Set) inspect(ctx context.Context, source io.Reader, codings []coding) *inspection {
+func (s *Set) inspect(ctx context.Context, source io.Reader, codings []coding, budget Budget) *inspection {
+	room := share{budget: budget}
 	i := &inspection{ctx: ctx, source: source, window: window{set: s}, space: make([]byte, 32<<10)}
 	i.decoded = decode(&pieceReader{next: func(space []byte) ([]byte, error) {
 		if i.pending.Len() > 8*lag {
 			return nil, fmt.Errorf("%w: too much of it decodes to nothing", ErrWithheld)
+		}
+		if err := room.growTo(i.pending.Cap()); err != nil {
+			return nil, err
 		}
 		n, err := source.Read(space)
 		i.pending.Write(space[:n])

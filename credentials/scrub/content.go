@@ -20,17 +20,17 @@ const (
 )
 
 // whole returns the scrubbed body of a response, and corrects its header.
-func (s *Set) whole(response *http.Response) (io.Reader, error) {
+func (s *Set) whole(response *http.Response, budget Budget) (io.Reader, error) {
 	var content io.Reader = response.Body
 	media := mediaType(response.Header)
 	framing, framed := framingOf(response.Header)
-	codings, err := contentCodings(response.Header)
+	codings, err := contentCodings(response.Header, budget)
 	if err != nil {
 		return nil, err
 	}
 	if len(codings) > 0 {
 		if !framed && (response.ContentLength > 0 || isArchive(media)) {
-			stored := s.inspect(response.Request.Context(), content, codings)
+			stored := s.inspect(response.Request.Context(), content, codings, budget)
 			if err := stored.advance(); err == nil {
 				return s.reader(stored, fitted), nil
 			} else if !errors.Is(err, errCompressedSecret) {
@@ -45,7 +45,7 @@ func (s *Set) whole(response *http.Response) (io.Reader, error) {
 	}
 	switch {
 	case framed:
-		return s.messages(response, content, framing), nil
+		return s.messages(response, content, framing, budget), nil
 	case !isText(media):
 		return s.reader(content, fitted), nil
 	case response.ContentLength < 0:

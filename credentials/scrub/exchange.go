@@ -19,6 +19,7 @@ type Exchange struct {
 	Sign func(*http.Request) (*Set, error)
 
 	Transport http.RoundTripper
+	Budget    Budget
 }
 
 // RoundTrip implements [http.RoundTripper]. No secret gets into the caller's request.
@@ -41,7 +42,7 @@ func (e Exchange) RoundTrip(request *http.Request) (*http.Response, error) {
 		if isPart(&clean) {
 			content, err = e.part(set, &clean, wanted)
 		} else {
-			content, err = set.whole(&clean)
+			content, err = set.whole(&clean, e.Budget)
 		}
 		clean.Body = &body{content: content, set: set, from: response, to: &clean}
 	} else {

@@ -40,7 +40,7 @@ func framingOf(header http.Header) (framing, bool) {
 
 // messages scrubs each message at its own length, which keeps protobuf valid.
 // A compressed one is passed on uncompressed, as any gRPC message may be.
-func (s *Set) messages(response *http.Response, content io.Reader, framing framing) io.Reader {
+func (s *Set) messages(response *http.Response, content io.Reader, framing framing, budget Budget) io.Reader {
 	if response.ContentLength >= 0 {
 		// It is no stream, and may be a file that the agent had served under this type.
 		content = s.reader(content, fitted)
@@ -52,6 +52,7 @@ func (s *Set) messages(response *http.Response, content io.Reader, framing frami
 	var (
 		source    = bufio.NewReader(content)
 		current   = message{set: s, size: fitted}
+		room      = share{budget: budget}
 		remaining int
 		piece     []byte
 	)
@@ -64,7 +65,7 @@ func (s *Set) messages(response *http.Response, content io.Reader, framing frami
 			}
 			length := binary.BigEndian.Uint32(piece[framing.flags:])
 			if framing.flags > 0 && piece[0]&compressedFlag != 0 {
-				return s.inflated(piece[0], io.LimitReader(source, int64(length)), inflate)
+				return s.inflated(piece[0], io.LimitReader(source, int64(length)), inflate, &room)
 			}
 			if remaining = int(length); framing.counted {
 				remaining = max(0, remaining-4)
@@ -78,11 +79,11 @@ func (s *Set) messages(response *http.Response, content io.Reader, framing frami
 	}}
 }
 
-func (s *Set) inflated(flags byte, compressed io.Reader, inflate coding) ([]byte, error) {
+func (s *Set) inflated(flags byte, compressed io.Reader, inflate coding, room *share) ([]byte, error) {
 	if inflate == nil {
 		return nil, fmt.Errorf("%w: a message's compression cannot be searched for secrets; use gzip or none", ErrWithheld)
 	}
-	plain, err := io.ReadAll(io.LimitReader(decode(compressed, []coding{inflate}), maxInflated+1))
+	plain, err := room.readAll(io.LimitReader(decode(compressed, []coding{inflate}), maxInflated+1))
 	if err != nil {
 		return nil, err
 	}

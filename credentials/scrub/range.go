@@ -165,12 +165,12 @@ func trim(source io.Reader, skip, length int64) io.Reader {
 // cannot be decoded, so it passes only once all of that version has been searched.
 func (e Exchange) clearPart(set *Set, response *http.Response, complete bool) (io.Reader, error) {
 	request, version := response.Request, response.Header.Get("Etag")
-	codings, err := contentCodings(response.Header)
+	codings, err := contentCodings(response.Header, e.Budget)
 	switch {
 	case err != nil || len(codings) == 0:
 		return set.reader(response.Body, fitted), err
 	case complete:
-		stored := set.inspect(request.Context(), response.Body, codings)
+		stored := set.inspect(request.Context(), response.Body, codings, e.Budget)
 		return set.reader(stored, fitted), stored.advance()
 	case !strings.HasPrefix(version, `"`) && rangeHeader(request.Header) != "":
 		return nil, errNeedsWhole
@@ -191,7 +191,7 @@ func (e Exchange) clearPart(set *Set, response *http.Response, complete bool) (i
 		if all.StatusCode != http.StatusOK || isPart(all) || version == "" || all.Header.Get("Etag") != version {
 			return fmt.Errorf("%w: it changed while it was being searched for secrets; try again", ErrWithheld)
 		}
-		_, err = io.Copy(io.Discard, set.inspect(request.Context(), all.Body, codings))
+		_, err = io.Copy(io.Discard, set.inspect(request.Context(), all.Body, codings, e.Budget))
 		return err
 	})
 }

@@ -58,14 +58,22 @@ type extension struct {
 }
 
 // New returns a Set that replaces each of the secrets with the placeholder.
-func New(placeholder string, secrets ...string) *Set {
-	var needles []needle
+func New(placeholder string, secrets ...string) *Set { return new(Set).And(placeholder, secrets...) }
+
+// And returns a Set that also has the secrets. One that s has keeps its placeholder.
+func (s *Set) And(placeholder string, secrets ...string) *Set {
+	needles := slices.Clone(s.needles)
 	for _, secret := range secrets {
 		// HTTP drops the space around a header's value.
-		needles = append(needles, spellings(strings.TrimSpace(secret), placeholder)...)
+		if secret = strings.TrimSpace(secret); !slices.ContainsFunc(needles, func(n needle) bool { return string(n.text) == secret }) {
+			needles = append(needles, spellings(secret, placeholder)...)
+		}
 	}
 	return index(needles, new(clearedObjects))
 }
+
+// IsEmpty reports whether there is nothing to look for.
+func (s *Set) IsEmpty() bool { return len(s.needles) == 0 }
 
 // With returns a Set that also has a secret with a placeholder of its own.
 func (s *Set) With(secret, placeholder string) *Set {

@@ -12,6 +12,9 @@ const (
 	maxRequests    = 2048
 	maxMemory      = 256 << 20
 
+	// HTTP/2 responses that may run far ahead of the agent. Others are only slower.
+	maxWideWindows = 128
+
 	// Certificates for undeclared hosts, made only to explain the refusal.
 	maxStrangers   = 32
 	strangerPeriod = time.Hour
@@ -19,7 +22,7 @@ const (
 
 // An allowance is what one agent is using.
 type allowance struct {
-	connections, requests, memory gauge
+	connections, requests, memory, windows gauge
 
 	mu        sync.Mutex
 	strangers map[string]bool

@@ -65,6 +65,10 @@ func echoGRPC(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Grpc-Message", "no such thing")
 		return
 	}
+	if strings.HasSuffix(r.URL.Path, "/Leak") {
+		leakGRPC(w, r)
+		return
+	}
 	messages := 0
 	for prefix := make([]byte, 5); ; messages++ {
 		if _, err := io.ReadFull(r.Body, prefix); err != nil {
@@ -88,8 +92,9 @@ func TestGRPC(t *testing.T) {
 				targets   = ["/shop.Echo/*"]
 			}`})
 			wantParts(t, output(f.command(testprograms.Path(t, "clients", "python3"), "testdata/grpc_client.py", f.URL)),
-				"unary hello 1", "stream xxx", "NOT_FOUND no such thing", "PERMISSION_DENIED wirelatch denied post /shop.Admin/Drop")
-			f.wantRequests(3)
+				"unary hello 1", "stream xxx", "NOT_FOUND no such thing", "PERMISSION_DENIED wirelatch denied post /shop.Admin/Drop",
+				fmt.Sprintf("leaked Bearer %[1]s|Bearer %[1]s|Bearer %[2]s|Bearer %[2]s\n", placeholder[:len(secret)], placeholder))
+			f.wantRequests(4)
 		})
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wirelatch/wirelatch/credentials"
+	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/parsers/web"
 )
 
@@ -16,6 +18,21 @@ const (
 	gitBandBytes = 995 // what fits a packet of the smaller side band
 )
 
+// logInForGit supplies the placeholder, which git reads from no variable and would prompt for.
+func logInForGit(credential *config.Credential, out *http.Request) {
+	if credential == nil || out.Header["Authorization"] != nil {
+		return
+	}
+	switch login := credential.HTTP.(type) {
+	case credentials.Basic:
+		out.SetBasicAuth(login.User, login.Placeholder)
+	case credentials.APIKey:
+		if slices.Contains(login.Places.HeaderNames(), "Authorization") {
+			out.SetBasicAuth("x-access-token", login.Placeholder) // GitHub Apps need this name, and most forges take any
+		}
+	}
+}
+
 // A gitAnswer speaks to git, which shows the body of an HTTP error only in
 // reply to its first request.
 type gitAnswer struct{ *web.GitRequest }
@@ -23,7 +40,7 @@ type gitAnswer struct{ *web.GitRequest }
 func (g gitAnswer) reject(w http.ResponseWriter, failure *Failure) {
 	line := failure.Line()
 	if strings.HasPrefix(failure.Effect, string(web.ForcePush)+" ") {
-		line += " A fast-forward counts as forced too when the server already has the commits that follow the old tip."
+		line += " A fast-forward counts as forced too when the server already has the commits that follow the old tip; `git merge --no-ff` avoids that."
 	}
 	if g.Service == "" {
 		respond(w, failure.Status, "text/plain; charset=utf-8", []byte(line+"\n"))

@@ -67,7 +67,7 @@ func TestGit(t *testing.T) {
 			bare := filepath.Join(root, "acme", "shop.git")
 			git("init", "--bare", "-b", "main", bare)
 			git("init", "--bare", filepath.Join(root, "acme", "private.git"))
-			remote := "https://x:" + placeholder + "@" + f.address() + "/acme/"
+			remote := f.URL + "/acme/"
 
 			wantParts(t, output(command("clone", remote+"private.git", ".")), "FAILED", "remote: wirelatch denied fetch acme/private/**", "Audit id")
 			git("clone", remote+"shop.git", ".")
@@ -76,13 +76,21 @@ func TestGit(t *testing.T) {
 			git("commit", "--allow-empty", "-m", "two")
 			git("commit", "--allow-empty", "-m", "three")
 			git("push", "origin", "HEAD:refs/heads/agent/fix")
+
+			// The server has the commits between the two tips, so only a merge shows the way.
+			git("push", "origin", "HEAD~2:refs/heads/agent/behind")
+			wantParts(t, output(command("push", "origin", "HEAD:agent/behind")), "FAILED", "denied force-push", "git merge --no-ff")
+			git("switch", "agent/behind")
+			git("merge", "--no-ff", "--no-edit", "origin/agent/fix")
+			git("push")
+			git("switch", "-")
 			before := git("-C", bare, "show-ref")
 
 			git("commit", "--allow-empty", "--amend", "-m", "three, again")
 			wantParts(t, output(command("push", "-f", "origin", "HEAD:agent/fix")), "FAILED", "[remote rejected]", "wirelatch denied force-push acme/shop/refs/heads/agent/fix")
 			wantParts(t, output(command("push", "origin", ":agent/fix")), "FAILED", "wirelatch denied delete-ref")
 
-			git("clone", "--bare", remote+"shop.git", "again")
+			git("clone", "--bare", "https://x:"+placeholder+"@"+f.address()+"/acme/shop.git", "again")
 			wantParts(t, git("-C", "again", "log", "--oneline", "agent/fix"), "three")
 
 			// Past 1 MiB git sends a push in chunks, after a probe.

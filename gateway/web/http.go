@@ -12,7 +12,19 @@ type HTTP struct{}
 // Read implements [Dialect].
 func (HTTP) Read(call *Call) Reading {
 	read := call.Endpoint.HTTP.Read(call.Request, call.Body)
+	if read.Action.Problem == nil {
+		read.Action.Problem = read.CheckVerdicts(call.Config.Policy, call.Agent, call.Endpoint.Name)
+	}
 	reading := Reading{Action: read.Action, Protocol: read.Protocol}
+	reading.Rewrite = func(out *http.Request) {
+		out.Body = read.Guard(out.Body)
+		if read.Git != nil {
+			logInForGit(call.Endpoint.Credential, out)
+		}
+		if read.MCP != nil && read.MCP.ListsTools {
+			out.Header.Set("Accept-Encoding", "identity")
+		}
+	}
 	switch {
 	case read.Git != nil:
 		reading.Reject = gitAnswer{read.Git}.reject
@@ -24,7 +36,6 @@ func (HTTP) Read(call *Call) Reading {
 			return err
 		}
 		if read.MCP.ListsTools {
-			reading.Rewrite = func(out *http.Request) { out.Header.Set("Accept-Encoding", "identity") }
 			reading.Respond = answer.filterTools
 		}
 	case read.Protocol == "graphql":

@@ -5,6 +5,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -73,4 +75,30 @@ func TestOneAgentsOpenRequestsAreBounded(t *testing.T) {
 	other := f.client(1)
 	other.Transport.(*http.Transport).Proxy = http.ProxyURL(f.ProxyURL("other"))
 	send(other, f.request("GET", "/", "")).want(t, http.StatusOK)
+}
+
+func TestFewResponsesRunFarAheadOfTheAgent(t *testing.T) {
+	t.Parallel()
+	var sent atomic.Int64
+	f := start(t, setup{rules: allowReads, handler: func(w http.ResponseWriter, r *http.Request) {
+		for piece := make([]byte, 16<<10); http.NewResponseController(w).Flush() == nil && r.URL.Path == "/endless"; sent.Add(int64(len(piece))) {
+			if _, err := w.Write(piece); err != nil {
+				return
+			}
+		}
+		<-r.Context().Done()
+	}})
+	client := f.client(2)
+	client.Transport.(*http.Transport).HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 16 << 10}
+	for _, path := range append(slices.Repeat([]string{"/quiet"}, 128), "/endless") {
+		response, err := client.Do(f.request("GET", path, ""))
+		must(t, err)
+		defer response.Body.Close()
+	}
+	for last := int64(0); last == 0 || last != sent.Load(); time.Sleep(200 * time.Millisecond) {
+		last = sent.Load()
+	}
+	if sent.Load() > 256<<10 {
+		t.Errorf("the gateway took %d KiB of a response that nobody reads", sent.Load()>>10)
+	}
 }

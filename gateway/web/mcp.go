@@ -54,7 +54,7 @@ func (m mcpAnswer) filterTools(response *http.Response) error {
 			return web.Callable(m.call.Config.Policy, m.call.Agent, m.call.Endpoint.Name, tool)
 		})
 	}
-	messages := bufio.NewScanner(response.Body)
+	messages := bufio.NewScanner(&countedReader{Reader: response.Body, budget: m.call.Body})
 	messages.Buffer(nil, web.MaxBody)
 	switch mediaType, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type")); mediaType {
 	case "application/json":
@@ -69,6 +69,18 @@ func (m mcpAnswer) filterTools(response *http.Response) error {
 	response.ContentLength = -1
 	response.Header.Del("Content-Length")
 	return nil
+}
+
+// A countedReader charges the agent for a listing, which is kept until it is whole.
+type countedReader struct {
+	io.Reader
+	budget *Body
+}
+
+func (r *countedReader) Read(p []byte) (int, error) {
+	const copies = 4 // a buffer that doubles, the filtered text, and the event around it
+	n, err := r.Reader.Read(p)
+	return n, cmp.Or(r.budget.Reserve(copies*n), err)
 }
 
 // A filteredBody passes on each message as soon as it is whole.

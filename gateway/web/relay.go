@@ -15,6 +15,7 @@ import (
 	"github.com/wirelatch/wirelatch/credentials/scrub"
 	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/parsers/web"
 )
 
 // A relay carries an admitted call upstream, and its response back.
@@ -24,6 +25,7 @@ type relay struct {
 
 	ctx     context.Context
 	writer  responseWriter
+	room    gateway.Room
 	outcome gateway.Outcome
 }
 
@@ -37,6 +39,12 @@ func (r *relay) run(w http.ResponseWriter) {
 	in := r.Request.WithContext(ctx)
 	in.Body, in.Trailer = r.body.send(), nil // trailers come too late to be judged
 	defer r.permit.Watch(&r.request, nil, end)()
+
+	r.room.Reserve = r.body.Reserve
+	if windows := &r.session.allowance.windows; in.ProtoMajor == 2 && windows.take(1, maxWideWindows) {
+		r.room.WideWindow = true
+		defer windows.give(1)
+	}
 
 	finished := false
 	defer func() { // a response that breaks off unwinds through here
@@ -83,7 +91,7 @@ func (r *relay) rewrite(p *httputil.ProxyRequest) {
 // RoundTrip sheds ReverseProxy's trace, which would pass the headers of interim
 // responses to the agent without a search for secrets.
 func (r *relay) RoundTrip(out *http.Request) (*http.Response, error) {
-	return r.permit.RoundTrip(out.WithContext(r.ctx))
+	return r.permit.RoundTrip(out.WithContext(r.ctx), r.room)
 }
 
 func (r *relay) respond(response *http.Response) error {
@@ -127,6 +135,9 @@ func unreachable(endpoint *config.Endpoint, permit *gateway.Permit, err error) *
 	case errors.Is(err, gateway.ErrForbiddenAddress):
 		failure.Status, failure.Reason = http.StatusForbidden, "its name leads to an address that the gateway does not connect to"
 		failure.Hint = "Nothing was sent. A private address needs its host named exactly in the endpoint; metadata addresses and the gateway itself are never reachable."
+	case errors.Is(err, web.ErrOverride):
+		failure.Status, failure.Reason = http.StatusForbidden, web.ErrOverride.Error()
+		failure.Hint = "The request was broken off before that field. Correct it and try again."
 	case errors.Is(err, gateway.ErrNoCredential):
 		failure.Status, failure.Reason = http.StatusServiceUnavailable, err.Error()
 		failure.Hint = "Nothing was sent. Tell the operator, and retry later."

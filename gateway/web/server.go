@@ -53,6 +53,8 @@ func (d Dialects) Serve(ctx context.Context, gate *gateway.Gate, listener net.Li
 	outer, inner := s.httpServer(ctx, s.serveProxy), s.httpServer(ctx, s.serveTunnel)
 	inner.Protocols.SetHTTP2(true)
 	inner.Protocols.SetUnencryptedHTTP2(true)
+	// Every connection can fill both, which are 1 MiB each by default.
+	inner.HTTP2 = &http.HTTP2Config{MaxReadFrameSize: 32 << 10, MaxReceiveBufferPerConnection: 256 << 10}
 
 	var servers sync.WaitGroup
 	servers.Go(func() { _ = inner.Serve(s.tunnels) }) // it fails only by being closed

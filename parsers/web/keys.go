@@ -98,16 +98,22 @@ func (s *spellings) note(folded, key string) {
 
 // looseQuery returns every value that any server might find for a parameter.
 func looseQuery(query, name string) (values []string) {
-	if query == "" {
-		return nil
-	}
-	name = foldKey(name)
 	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' || r == ';' }) {
-		key, value, _ := strings.Cut(strings.ReplaceAll(pair, "+", " "), "=")
-		key, _, _ = strings.Cut(unescape(key), "[")
-		if foldKey(strings.ReplaceAll(key, ".", "_")) == name {
-			values = append(values, unescape(value))
+		if key, value, _ := strings.Cut(pair, "="); isParameter(key, name) {
+			values = append(values, unescape(strings.ReplaceAll(value, "+", " ")))
 		}
 	}
 	return values
+}
+
+// keyPadding is what PHP or Rack ignores in front of a parameter's name.
+const keyPadding = " +[]"
+
+// isParameter reports whether any server might take an encoded key for the name.
+func isParameter(key, name string) bool {
+	key = strings.TrimLeft(unescape(strings.ReplaceAll(key, "+", " ")), keyPadding)
+	if end := strings.IndexAny(key, "[]\x00"); end >= 0 {
+		key = key[:end]
+	}
+	return foldKey(strings.ReplaceAll(key, ".", "_")) == foldKey(name)
 }

@@ -6,6 +6,7 @@
 package web
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -34,6 +35,27 @@ type Reading struct {
 	// What an answer in that protocol needs to know.
 	MCP *MCPRequest
 	Git *GitRequest
+
+	byPath  [][]policy.Effect // the effects of each way to read the path, if there are several
+	finders []finder
+}
+
+// CheckVerdicts refuses a path that is held as some servers read it and allowed
+// as others do, since no approver could tell what it does. A path that is denied
+// in any reading is left to the rules, which give a better reason.
+func (r *Reading) CheckVerdicts(rules *policy.Set, agent, endpoint string) error {
+	var first [policy.Allow + 1]*policy.Effect
+	for _, effects := range r.byPath {
+		decision := rules.Decide(&policy.Action{Agent: agent, Endpoint: endpoint, Effects: effects})
+		if decision.Verdict == policy.Deny {
+			return nil
+		}
+		first[decision.Verdict] = cmp.Or(first[decision.Verdict], decision.Effect)
+	}
+	if first[policy.Allow] == nil || first[policy.Hold] == nil {
+		return nil
+	}
+	return fmt.Errorf("servers differ on this path: %.300s is allowed, but %.300s is held; write the path plainly, or ask for one rule that covers both", first[policy.Allow], first[policy.Hold])
 }
 
 // Read judges nothing, but says what there is to judge. The request must have
@@ -62,26 +84,35 @@ func (p *Protocols) read(r *request, reading *Reading) error {
 	if strings.ContainsAny(r.URL.RawQuery, "# ") {
 		return errors.New("the query has a space or # in it; write %20 or %23")
 	}
-	methods, err := r.methods()
+	methods, err := r.methods(reading)
 	if err != nil {
 		return err
 	}
 	for _, path := range paths {
-		base := &facts{request: r, method: r.Method, path: path}
-		whole, err := p.readInner(base, reading)
-		if err != nil {
+		before := len(reading.Action.Effects)
+		if err := p.readAt(path, methods, r, reading); err != nil {
 			return err
 		}
-		if whole && len(methods) == 1 && !r.upgrades() {
-			continue
-		}
-		reading.add(base.effects()...)
-		for _, method := range methods[1:] {
-			reading.add((&facts{request: r, method: method, path: path}).effects()...)
+		if len(paths) > 1 {
+			reading.byPath = append(reading.byPath, reading.Action.Effects[before:])
 		}
 	}
 	if reading.Action.Effects == nil {
 		return errors.New("the request asks for nothing that a rule could name")
+	}
+	return nil
+}
+
+// readAt adds the effects of one reading of the path.
+func (p *Protocols) readAt(path, methods []string, r *request, reading *Reading) error {
+	base := &facts{request: r, method: r.Method, path: path}
+	whole, err := p.readInner(base, reading)
+	if err != nil || (whole && len(methods) == 1 && !r.upgrades()) {
+		return err
+	}
+	reading.add(base.effects()...)
+	for _, method := range methods[1:] {
+		reading.add((&facts{request: r, method: method, path: path}).effects()...)
 	}
 	return nil
 }
@@ -131,9 +162,13 @@ func (f *facts) effects() []policy.Effect {
 }
 
 // methods are the request's own, and any that it asks to be taken for.
-func (r *request) methods() ([]string, error) {
+func (r *request) methods(reading *Reading) ([]string, error) {
 	methods := []string{r.Method}
-	asked := looseQuery(r.URL.RawQuery, "_method")
+	asked, err := r.bodyMethods(reading)
+	if err != nil {
+		return nil, err
+	}
+	asked = append(asked, looseQuery(r.URL.RawQuery, overrideField)...)
 	for name, values := range r.Header {
 		if len(name) < len("X-HTTP-Method") || name[0] != 'X' {
 			continue

@@ -22,3 +22,10 @@ for method in ("/shop.Echo/Missing", "/shop.Admin/Drop"):
         channel.unary_unary(method)(b"", **options)
     except grpc.RpcError as error:
         print(error.code().name, error.details())
+
+call, seen = channel.unary_stream("/shop.Echo/Leak")(b"", **options), []
+try:
+    for reply in call:
+        seen.append(reply.decode())
+except grpc.RpcError as error:
+    print("leaked", "|".join([*seen, dict(call.initial_metadata())["login"], error.details()]))
