@@ -101,7 +101,8 @@ func (s *session) enterBatch(kind byte) (err error) {
 		err = s.reconcile()
 		now := s.ledger.standing()
 		s.batch.begun, s.batch.inBlock = true, now.status == statusInBlock && now.owed == 0
-		if len(s.names.portals) > 0 && now.status == statusIdle && now.owed == 0 {
+		if now.status == statusIdle && now.owed == 0 && (len(s.names.portals) > 0 || s.names.tab.charged > 0) {
+			s.names.setPortal("", nil)
 			s.names.sweepPortals(now.idles)
 		}
 	case kind == kindQuery || kind == kindFunctionCall:
