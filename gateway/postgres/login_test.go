@@ -102,7 +102,11 @@ func TestTokenIsNotAskedForInTheClearOffLoopback(t *testing.T) {
 		t.Fatal(err)
 	}
 	done := inBackground(func() error { return postgres.Serve(t.Context(), s.Gate, distantListener{listener}) })
-	t.Cleanup(func() { <-done })
+	t.Cleanup(func() {
+		if err := <-done; err != nil {
+			t.Error(err)
+		}
+	})
 	dial(t, listener.Addr().String()).expect("FATAL:28000 closed", startup(pgproto3.ProtocolVersion30))
 	url := strings.Replace(s.DatabaseURL("reader", "db"), s.Settings.Postgres, listener.Addr().String(), 1)
 	wantValue(t, pgtest.Connect(t, url+"&sslmode=require"), "select 1", "1")
