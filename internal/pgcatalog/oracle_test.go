@@ -1,7 +1,6 @@
 package pgcatalog_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -237,11 +236,6 @@ func (l lock) explainedBy(e policy.Effect) bool {
 	names := e.Target.Segments
 	return len(names) == 2 && (names[0].Any || names[0].Name == l.schema) && (names[1].Any || names[1].Name == l.name) &&
 		(l.mode != "RowExclusiveLock" || e.Verb != "select")
-}
-
-func (o *oracle) close() {
-	_ = o.session.Close(context.Background())
-	_ = o.side.Close(context.Background())
 }
 
 func (c *tally) report(t *testing.T) {

@@ -73,7 +73,7 @@ func read(ctx context.Context, conn *pgconn.PgConn, sources []source, oidTest st
 		}
 		return nil, fmt.Errorf("reading the catalog: %w", err)
 	}
-	return entries, nil
+	return markMovers(entries), nil
 }
 
 // A row is a result's values, in text format.

@@ -22,7 +22,8 @@ func TestRegressionSQL(t *testing.T) {
 	var counts tally
 	runFile := func(t *testing.T, db pgtest.Database, file regresssql.File) {
 		o := newOracle(t, db.SuperuserURL()+"&statement_timeout=5s", &counts)
-		defer o.close()
+		defer o.session.Close(t.Context())
+		defer o.side.Close(t.Context())
 		for _, statement := range file.Statements {
 			if err := o.run(fmt.Sprintf("%s.sql:%d", file.Name, statement.Line), statement); o.session.IsClosed() {
 				t.Fatalf("line %d: %v", statement.Line, err)

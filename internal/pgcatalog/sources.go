@@ -163,6 +163,7 @@ var sources = []source{
 			return entries(&catalog.Definition{Owner: r.id(catalog.Types, 0), Event: catalog.Check, Tree: r.text(1)})
 		},
 	},
+	bodies,
 	{
 		dependencies,
 		func(r row) []catalog.Entry {

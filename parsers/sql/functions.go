@@ -158,6 +158,15 @@ func (r *resolver) invoke(id catalog.ID, call *syntax.Node) {
 		fallthrough
 	default:
 		r.emitObject(verbCall, id, false)
+		r.mayMove(id)
+	}
+}
+
+// mayMove forgets the search path and role if running the function may change them.
+func (r *resolver) mayMove(function catalog.ID) {
+	if r.view.Moves(function) {
+		r.mayUsePath(paths{unknown: true})
+		r.mayBecome("")
 	}
 }
 

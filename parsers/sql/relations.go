@@ -95,6 +95,11 @@ func (r *resolver) access(id catalog.ID, a access) {
 		}
 	}
 	for _, owner := range owners {
+		if a.verb != verbSelect {
+			for _, used := range r.view.Dependencies(owner) { // triggers, defaults and checks
+				r.mayMove(used)
+			}
+		}
 		r.followKeys(owner, a)
 		if a.verb == verbUpdate && relation.Kind == catalog.PartitionedTable {
 			r.followMove(owner, a)

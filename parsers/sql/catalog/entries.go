@@ -120,6 +120,9 @@ func (r *Routine) Accepts(args int) bool {
 	return r.AnyArgs || args >= len(r.Args)-r.Defaults && (args <= len(r.Args) || r.Variadic)
 }
 
+// A Mover is a function that may change its caller's search path or role.
+type Mover struct{ ID }
+
 // A Type is made of its inner type, or of its relation's columns.
 type Type struct {
 	ID

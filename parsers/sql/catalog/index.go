@@ -31,6 +31,7 @@ type index struct {
 	columns      multi[ID, Column]
 	reshaped     multi[ID, Reshaped]
 	routines     multi[ID, *Routine]
+	movers       multi[ID, Mover]
 	types        multi[ID, *Type]
 	castsTo      multi[ID, Cast]
 	userCasts    multi[struct{}, Cast]
@@ -71,6 +72,7 @@ func (r *Relation) addTo(x *index) { x.relations.add(r.ID, r) }
 func (c Column) addTo(x *index)    { x.columns.add(c.Relation, c) }
 func (r Reshaped) addTo(x *index)  { x.reshaped.add(r.ID, r) }
 func (r *Routine) addTo(x *index)  { x.routines.add(r.ID, r) }
+func (m Mover) addTo(x *index)     { x.movers.add(m.ID, m) }
 func (t *Type) addTo(x *index)     { x.types.add(t.ID, t) }
 func (Transcoded) addTo(x *index)  { x.transcoded = true }
 func (Subscribed) addTo(x *index)  { x.subscribed = true }

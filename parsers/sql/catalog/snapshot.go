@@ -95,6 +95,7 @@ var blanks = map[string]func() Entry{
 	"relation":   func() Entry { return &Relation{} },
 	"column":     func() Entry { return Column{} },
 	"routine":    func() Entry { return &Routine{} },
+	"mover":      func() Entry { return Mover{} },
 	"type":       func() Entry { return &Type{} },
 	"cast":       func() Entry { return Cast{} },
 	"link":       func() Entry { return Link{} },
@@ -121,6 +122,8 @@ func recordOf(entry Entry) *record {
 		return newRecord("column", &e, &e.Relation, &e.Name, &e.Type)
 	case *Routine:
 		return newRecord("routine", &e, &e.ID, &e.Args, &e.Defaults, &e.Variadic, &e.AnyArgs, &e.Results, &e.Function, &e.Volatility, &e.Compiled, &e.Generated, &e.Extension)
+	case Mover:
+		return newRecord("mover", &e, &e.ID)
 	case *Type:
 		return newRecord("type", &e, &e.ID, &e.Kind, &e.Inner, &e.Relation)
 	case Cast:

@@ -84,6 +84,11 @@ func (v View) Routine(id ID) *Routine {
 	return latest(find(v, id, func(x *index) multi[ID, *Routine] { return x.routines }))
 }
 
+// Moves reports whether a function is a [Mover].
+func (v View) Moves(id ID) bool {
+	return len(find(v, id, func(x *index) multi[ID, Mover] { return x.movers })) > 0
+}
+
 // Type returns a type, or a blank one.
 func (v View) Type(id ID) *Type {
 	return latest(find(v, id, func(x *index) multi[ID, *Type] { return x.types }))
