@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -10,12 +11,16 @@ import (
 
 func initCommand(a *app) *cobra.Command {
 	// Cobra's own errors would repeat the URL, password and all.
-	errUsage := errors.New(`init takes a database only as --postgres "$DATABASE_URL"`)
-	var url string
+	errUsage := errors.New(`init takes a database only as --postgres "$DATABASE_URL", and a preset as --preset NAME`)
+	var (
+		url     string
+		presets []string
+	)
 	cmd := &cobra.Command{
-		Use:     "init",
-		Short:   "Write a starter policy: reads allowed, row changes held, the rest denied",
-		Example: `  wirelatch init --postgres "$DATABASE_URL"`,
+		Use:   "init",
+		Short: "Write a starter policy: reads allowed, row changes held, the rest denied",
+		Example: `  wirelatch init --postgres "$DATABASE_URL"
+  wirelatch init --preset github-contributor,anthropic-api > wirelatch.hcl`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return errUsage
@@ -23,6 +28,9 @@ func initCommand(a *app) *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if cmd.Flags().Changed("preset") {
+				return printPresets(cmd, presets)
+			}
 			database := starter.Example()
 			if cmd.Flags().Changed("postgres") {
 				if database, err = starter.ParseURL(url); err != nil {
@@ -38,5 +46,17 @@ func initCommand(a *app) *cobra.Command {
 	}
 	cmd.SetFlagErrorFunc(func(*cobra.Command, error) error { return errUsage })
 	cmd.Flags().StringVar(&url, "postgres", "", "the `URL` of the database to guard; its password is kept outside this folder")
+	cmd.Flags().StringSliceVar(&presets, "preset", nil, "print a ready-made `policy` with its tests, and write nothing: "+strings.Join(starter.PresetNames(), ", "))
 	return cmd
+}
+
+func printPresets(cmd *cobra.Command, names []string) error {
+	if cmd.Flags().Changed("postgres") {
+		return usagef("--postgres writes a file and --preset prints a policy; give one of them")
+	}
+	text, err := starter.Presets(names)
+	if err != nil {
+		return usageError{err}
+	}
+	return show(cmd, text)
 }

@@ -42,6 +42,7 @@ var commands = []func(*app) *cobra.Command{
 	noteCommand,
 	auditCommand,
 	policyCommand,
+	configCommand,
 	versionCommand,
 }
 

@@ -1,34 +1,17 @@
 package main
 
 import (
-	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 
-	"github.com/wirelatch/wirelatch/internal/cli"
 	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/internal/explain"
 )
 
 func policyCommand(a *app) *cobra.Command {
-	return group("policy", "Check and try the policy, with no gateway and no secret", policyCheckCommand(a), policyExplainCommand(a),
+	return group("policy", "Check and try the policy, with no gateway and no secret", policyCheckCommand(a), policyFmtCommand(a), policyExplainCommand(a),
 		policyTestCommand(a), policySnapshotCommand(a))
-}
-
-func policyCheckCommand(a *app) *cobra.Command {
-	return &cobra.Command{
-		Use:   "check",
-		Short: "Report every error in the configuration",
-		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := a.load()
-			if err != nil {
-				return err
-			}
-			return show(cmd, fmt.Sprintf("%s is valid: %s.\n", a.configPath(), cli.Summary(cfg)))
-		},
-	}
 }
 
 func policyExplainCommand(a *app) *cobra.Command {

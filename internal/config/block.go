@@ -48,6 +48,7 @@ func (b *block) requireIdentifier() {
 
 // expression returns nil when the attribute is absent.
 func (b *block) expression(name string) hcl.Expression {
+	b.spec(name)
 	b.read = append(b.read, name)
 	if attribute := b.Body.Attributes[name]; attribute != nil {
 		return attribute.Expr
@@ -67,6 +68,9 @@ func (b *block) at(name string) hcl.Range {
 
 // require reports a missing attribute, with an example of its value.
 func (b *block) require(name, example string) {
+	if spec := b.spec(name); spec != nil {
+		spec.Example = example
+	}
 	if !b.has(name) {
 		b.fail(b.TypeRange, "%s needs %s = %s", b, name, example)
 	}
@@ -134,6 +138,7 @@ func (b *block) textOf(expr hcl.Expression) (string, bool) {
 }
 
 func (b *block) text(name, fallback string) string {
+	describe(b, name, FormString, "", fallback)
 	if text, ok := b.textOf(b.expression(name)); ok {
 		return text
 	}
@@ -141,6 +146,7 @@ func (b *block) text(name, fallback string) string {
 }
 
 func (b *block) oneOf(name, fallback string, choices ...string) string {
+	describe(b, name, FormString, strings.Join(choices, ", "), "")
 	text := strings.ToLower(b.text(name, fallback))
 	if !slices.Contains(choices, text) {
 		b.fail(b.at(name), "%s cannot be %q; %s", name, text, policy.Suggest(text, choices))
@@ -149,11 +155,13 @@ func (b *block) oneOf(name, fallback string, choices ...string) string {
 }
 
 func (b *block) flag(name string) bool {
+	describe(b, name, FormBool, "", false)
 	value, _ := constant[bool](b, b.expression(name), cty.Bool, "true or false, without quotes")
 	return value
 }
 
 func (b *block) count(name string, fallback int64) int64 {
+	describe(b, name, FormNumber, "", fallback)
 	const expected = "a whole number above zero"
 	value, ok := constant[int64](b, b.expression(name), cty.Number, expected)
 	if ok && value <= 0 {
@@ -167,6 +175,7 @@ func (b *block) count(name string, fallback int64) int64 {
 
 // duration accepts "0", for callers that read it as no limit.
 func (b *block) duration(name string, fallback time.Duration) time.Duration {
+	describe(b, name, FormDuration, "", fallback)
 	const expected = `a duration such as "30s", "10m" or "2h"`
 	text, ok := constant[string](b, b.expression(name), cty.String, expected)
 	if !ok {
@@ -182,6 +191,7 @@ func (b *block) duration(name string, fallback time.Duration) time.Duration {
 
 // path returns an absolute path, or "" if there is none.
 func (b *block) path(name, fallback string) string {
+	describe(b, name, FormPath, "", fallback)
 	return b.absolute(b.text(name, fallback), b.at(name))
 }
 
@@ -219,6 +229,7 @@ func (b *block) list(name string) []hcl.Expression {
 }
 
 func (b *block) texts(name string) (texts []policy.Located) {
+	describe(b, name, FormStrings, "", "")
 	for _, item := range b.list(name) {
 		if text, ok := b.textOf(item); ok {
 			texts = append(texts, policy.Located{Text: text, At: item.Range()})
@@ -258,7 +269,15 @@ func (b *block) referenceOf(expr hcl.Expression, typ string) (string, bool) {
 	return "", false
 }
 
+// reference returns "" when the attribute is absent.
+func (b *block) reference(name, typ string) string {
+	describe(b, name, FormReference, typ, "")
+	referred, _ := b.referenceOf(b.expression(name), typ)
+	return referred
+}
+
 func (b *block) references(name, typ string) (names []policy.Located) {
+	describe(b, name, FormReferences, typ, "")
 	for _, item := range b.list(name) {
 		if text, ok := b.referenceOf(item, typ); ok {
 			names = append(names, policy.Located{Text: text, At: item.Range()})

@@ -70,16 +70,20 @@ func (p Problems) Error() string {
 	sorted = sorted[:min(len(sorted), maxProblems)]
 	lines := make([]string, len(sorted))
 	for i, problem := range sorted {
-		lines[i] = Position(*problem.Subject) + ": " + problem.Summary
-		if problem.Detail != "" {
-			lines[i] += ": " + strings.Join(strings.Fields(problem.Detail), " ")
-		}
-		lines[i] = plaintext.Line(lines[i])
+		lines[i] = plaintext.Line(Position(*problem.Subject) + ": " + Describe(problem))
 	}
 	if len(p) > maxProblems {
 		lines = append(lines, "there are more; correct these first")
 	}
 	return strings.Join(slices.Compact(lines), "\n")
+}
+
+// Describe is a problem's message, without its place.
+func Describe(problem *hcl.Diagnostic) string {
+	if problem.Detail == "" {
+		return problem.Summary
+	}
+	return problem.Summary + ": " + strings.Join(strings.Fields(problem.Detail), " ")
 }
 
 // Position prints a place as file:line.

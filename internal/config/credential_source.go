@@ -14,6 +14,7 @@ import (
 
 // secret reads where a secret of c is kept. It returns nil if the attribute is absent.
 func (b *block) secret(name string, c *Credential) credentials.Source {
+	describe(b, name, FormSecret, "", "")
 	expr := b.expression(name)
 	if expr == nil {
 		return nil

@@ -53,7 +53,7 @@ func decodeEndpoint(b *block) {
 
 // credential reads a reference to a credential that suits the endpoint.
 func (b *block) credential(name string, e *Endpoint, suits func(*Credential) bool) *Credential {
-	referred, _ := b.referenceOf(b.expression(name), "credential")
+	referred := b.reference(name, "credential")
 	credential := b.config.Credentials[referred]
 	if credential == nil {
 		return nil

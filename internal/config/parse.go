@@ -45,6 +45,7 @@ type loader struct {
 	problems hcl.Diagnostics
 
 	profileNames map[string]hcl.Range // the built-in ones too
+	probed       *BlockSpec           // set by [Schema] alone
 }
 
 func (l *loader) fail(at hcl.Range, format string, args ...any) {
@@ -52,8 +53,10 @@ func (l *loader) fail(at hcl.Range, format string, args ...any) {
 }
 
 // Parse checks files as one configuration. Its error is of type [Problems].
-func Parse(files []File) (*Config, error) {
-	l := &loader{
+func Parse(files []File) (*Config, error) { return newLoader().load(files) }
+
+func newLoader() *loader {
+	return &loader{
 		config: &Config{
 			Agents:      map[string]*Agent{},
 			Credentials: map[string]*Credential{},
@@ -65,6 +68,9 @@ func Parse(files []File) (*Config, error) {
 		},
 		declared: map[string]map[string]hcl.Range{},
 	}
+}
+
+func (l *loader) load(files []File) (*Config, error) {
 	blocks := map[string][]*block{}
 	for _, file := range files {
 		for _, b := range l.parseFile(file) {
@@ -98,16 +104,11 @@ func Parse(files []File) (*Config, error) {
 
 func (l *loader) parseFile(file File) []*block {
 	file.Text = tidy(file.Text)
-	if problem := checkText(file); problem != nil {
+	body, problem := parseText(file)
+	if problem != nil {
 		l.problems = append(l.problems, problem)
 		return nil
 	}
-	parsed, problems := hclsyntax.ParseConfig([]byte(file.Text), file.Path, hcl.InitialPos)
-	if problems.HasErrors() {
-		l.problems = append(l.problems, problems[0]) // the rest mostly follow from the first
-		return nil
-	}
-	body := parsed.Body.(*hclsyntax.Body)
 	for _, attribute := range body.Attributes {
 		l.fail(attribute.NameRange, "%s must be inside a block", attribute.Name)
 	}

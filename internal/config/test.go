@@ -41,8 +41,7 @@ type Test struct {
 func decodeTest(b *block) {
 	b.require("verdict", `"allow", "hold" or "deny"`)
 	test := &Test{Name: b.name(), At: b.TypeRange}
-	test.Agent, _ = b.referenceOf(b.expression("agent"), "agent")
-	test.Endpoint, _ = b.referenceOf(b.expression("endpoint"), "endpoint")
+	test.Agent, test.Endpoint = b.reference("agent", "agent"), b.reference("endpoint", "endpoint")
 	test.Profiles = b.profiles("profiles")
 	test.SQL = b.text("sql", "")
 	test.Request, test.Headers, test.Body = b.text("request", ""), b.strings("headers"), b.text("body", "")

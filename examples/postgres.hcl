@@ -1,0 +1,1 @@
+../internal/starter/presets/postgres-held-writes.hcl

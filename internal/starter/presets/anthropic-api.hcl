@@ -1,0 +1,105 @@
+# An agent that calls Anthropic's Messages API without holding the key. It may
+# use two models, with bounded output and no tool that runs on the provider's
+# side. A person approves batches.
+
+agent "coder" {}
+
+credential "token" "anthropic" {
+  secret   = env("ANTHROPIC_API_KEY")
+  variable = "ANTHROPIC_API_KEY"
+}
+
+endpoint "http" "anthropic" {
+  hosts      = ["api.anthropic.com"]
+  credential = credential.anthropic
+}
+
+allow "list-models" {
+  endpoints = [endpoint.anthropic]
+  verbs     = ["get"]
+  targets   = ["/v1/models/**"]
+}
+
+allow "count-tokens" {
+  endpoints = [endpoint.anthropic]
+  verbs     = ["post"]
+  targets   = ["/v1/messages/count_tokens"]
+}
+
+allow "messages" {
+  endpoints = [endpoint.anthropic]
+  verbs     = ["post"]
+  targets   = ["/v1/messages"]
+  require   = contains(["claude-sonnet-4-5", "claude-haiku-4-5"], http.body.model) && http.body.max_tokens <= 32000
+}
+
+deny "provider-side-tools" {
+  endpoints = [endpoint.anthropic]
+  verbs     = ["post"]
+  targets   = ["/v1/messages"]
+  when      = http.body.mcp_servers != null || anytrue([for tool in http.body.tools : coalesce(tool.type, "custom") != "custom"])
+  reason    = "Web search, web fetch and remote MCP would reach hosts that the gateway does not see"
+}
+
+hold "batches" {
+  endpoints = [endpoint.anthropic]
+  verbs     = ["post"]
+  targets   = ["/v1/messages/batches"]
+  reason    = "A batch can run up a large bill"
+}
+
+test "models can be listed" {
+  agent    = agent.coder
+  endpoint = endpoint.anthropic
+  request  = "GET /v1/models"
+  verdict  = "allow"
+}
+
+test "tokens can be counted" {
+  agent    = agent.coder
+  endpoint = endpoint.anthropic
+  request  = "POST /v1/messages/count_tokens"
+  verdict  = "allow"
+}
+
+test "a message is sent" {
+  agent    = agent.coder
+  endpoint = endpoint.anthropic
+  request  = "POST /v1/messages"
+  headers  = ["Content-Type: application/json"]
+  body     = <<-JSON
+    {"model": "claude-haiku-4-5", "max_tokens": 1024}
+  JSON
+  verdict  = "allow"
+}
+
+test "another model is denied" {
+  agent    = agent.coder
+  endpoint = endpoint.anthropic
+  request  = "POST /v1/messages"
+  headers  = ["Content-Type: application/json"]
+  body     = <<-JSON
+    {"model": "another", "max_tokens": 1024}
+  JSON
+  rule     = "messages"
+  verdict  = "deny"
+}
+
+test "web search is denied" {
+  agent    = agent.coder
+  endpoint = endpoint.anthropic
+  request  = "POST /v1/messages"
+  headers  = ["Content-Type: application/json"]
+  body     = <<-JSON
+    {"model": "claude-haiku-4-5", "max_tokens": 1024, "tools": [{"type": "web_search_20250305"}]}
+  JSON
+  rule     = "provider-side-tools"
+  verdict  = "deny"
+}
+
+test "a batch waits" {
+  agent    = agent.coder
+  endpoint = endpoint.anthropic
+  request  = "POST /v1/messages/batches"
+  verdict  = "hold"
+}
