@@ -32,8 +32,8 @@ func (s *Set) Parts() map[*Rule][]RulePart {
 	return parts
 }
 
-// Shadows finds rules that can all be removed with no verdict changed, and gives
-// for each the rules that make it so. It may miss some, but is never wrong.
+// Shadows finds rules that can all be removed with no effect's verdict changed, and
+// gives for each the rules that make it so. It may miss some, but is never wrong.
 func (s *Set) Shadows() map[*Rule][]*Rule {
 	parts, shadows := s.Parts(), map[*Rule][]*Rule{}
 	// Of two equal rules the later is named, and it then shadows nothing itself.
@@ -86,5 +86,5 @@ func (e *entry) overrides(other *entry, p *pattern, bounds *Target) bool {
 	// A hold adds approvers, a condition can deny, and bounds may hide a guarded name.
 	spellsMore := slices.ContainsFunc(p.exact[min(len(bounds.Segments), len(p.exact)):], Glob.isLiteral) ||
 		slices.ContainsFunc(p.exact, func(g Glob) bool { return g.folded })
-	return theirs.Verdict == Allow && theirs.Require == nil && !spellsMore && e.covers(bounds)
+	return theirs.Verdict == Allow && theirs.When == nil && theirs.Require == nil && !spellsMore && e.covers(bounds)
 }

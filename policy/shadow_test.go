@@ -21,6 +21,7 @@ func TestShadows(t *testing.T) {
 		{"allow a; verbs=read | deny d; agents=coder", ""},
 		{"allow a; verbs=read | deny d; except=a/b", ""},
 		{"allow a; verbs=read; targets=a/b; require=x.yes | allow b; verbs=read", ""},
+		{"allow a; verbs=read; targets=a/b; when=x.broken | allow b; verbs=read", ""},
 		{"allow a; verbs=read; targets=**/secrets | allow b; verbs=read", ""},
 		{"hold h; verbs=read; targets=a/b | hold i; verbs=read", ""},
 	} {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/wirelatch/wirelatch/policy"
 )
@@ -82,18 +83,36 @@ func Schema() (specs []*BlockSpec) {
 			kinds[typ.name] = []string{""}
 		}
 		for _, kind := range kinds[typ.name] {
-			specs = append(specs, probe(&BlockSpec{Type: typ.name, Kind: kind, Named: len(typ.labels) > 0}))
+			specs = append(specs, specOf(BlockSpec{Type: typ.name, Kind: kind, Named: len(typ.labels) > 0}))
 		}
 	}
 	return specs
 }
 
-func probe(spec *BlockSpec) *BlockSpec {
+// probe loads a block with that heading and body, and returns what was read.
+func probe(heading BlockSpec, body string) *BlockSpec {
 	l := newLoader()
-	l.probed = spec
-	_, _ = l.load([]File{{Text: spec.Heading() + " {}"}}) // an empty block lacks what is required
+	l.probed = &heading
+	_, _ = l.load([]File{{Text: heading.Heading() + " { " + body + " }"}}) // it lacks what is required
 	if endpoint := l.config.Endpoints["NAME"]; endpoint != nil {
-		spec.Speaks = endpoint.Vocabularies
+		heading.Speaks = endpoint.Vocabularies
+	}
+	return &heading
+}
+
+func specOf(heading BlockSpec) *BlockSpec {
+	spec := probe(heading, "")
+	for _, attribute := range spec.Attributes {
+		if attribute.Form != FormString || attribute.Of == "" {
+			continue
+		}
+		for choice := range strings.SplitSeq(attribute.Of, ", ") {
+			for _, other := range probe(heading, fmt.Sprintf("%s = %q", attribute.Name, choice)).Attributes {
+				if same := spec.Attribute(other.Name); same != nil && same.Default != other.Default {
+					same.Default = "" // it depends on the choice
+				}
+			}
+		}
 	}
 	for _, attribute := range spec.Attributes {
 		if attribute.Form == "" {
@@ -108,6 +127,8 @@ func probe(spec *BlockSpec) *BlockSpec {
 		spec.Attribute("endpoints").Example = "[endpoint.NAME]"
 		if spec.Type != "deny" {
 			spec.Attribute("verbs").Example = `["@read"]`
+		} else {
+			spec.Attributes = slices.DeleteFunc(spec.Attributes, func(a *AttributeSpec) bool { return a.Name == "require" })
 		}
 	}
 	return spec
