@@ -35,8 +35,9 @@ type revokeRequest struct {
 }
 
 // Serve answers the operator API until ctx ends.
-func Serve(ctx context.Context, gate *gateway.Gate, listener net.Listener) error {
+func Serve(ctx context.Context, gate *gateway.Gate, linker Linker, listener net.Listener) error {
 	mux := holdsAPI(gate, approvals.ViaTerminal, func(*http.Request, approvals.Hold) bool { return true })
+	serveLinks(mux, linker)
 	mux.Handle("GET /connections", reply(func(*http.Request) ([]gateway.Connection, error) { return gate.Connections(), nil }))
 	mux.Handle("GET /snapshots/{endpoint}", snapshotAPI(gate))
 	mux.Handle("POST /orders", accept(func(r *http.Request, order approvals.Order) ([]approvals.Order, error) {

@@ -68,7 +68,7 @@ func TestAStateDirTooLongForASocket(t *testing.T) {
 			t.Fatal(err)
 		}
 		var serving sync.WaitGroup
-		serving.Go(func() { _ = console.Serve(t.Context(), g.Gate, listener) })
+		serving.Go(func() { _ = console.Serve(t.Context(), g.Gate, nil, listener) })
 		if _, err := client.Holds(t.Context(), false); err != nil {
 			t.Error(err)
 		}

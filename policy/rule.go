@@ -18,6 +18,7 @@ type Rule struct {
 	Verdict Verdict
 	Name    string
 	At      hcl.Range
+	Source  string // the block as its author wrote it
 
 	Scope
 	Agents []string // nil means all

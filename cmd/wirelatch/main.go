@@ -40,6 +40,7 @@ var commands = []func(*app) *cobra.Command{
 	stopCommand,
 	resumeCommand,
 	noteCommand,
+	consoleCommand,
 	auditCommand,
 	policyCommand,
 	configCommand,

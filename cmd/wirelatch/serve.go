@@ -25,7 +25,7 @@ func serveCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			cmd.Print(cli.Listening(gateway.Gate.Config(), a.program()))
+			cmd.Print(cli.Listening(gateway.Gate.Config(), a.program()) + cli.ConsoleLink(gateway.Console.OperatorLink(), a.program()))
 			defer log.Info("stopped")
 			return gateway.Run(ctx)
 		},

@@ -64,6 +64,8 @@ func (b *block) approverSecret(name string, a *Approver) {
 type Person struct {
 	Name     string
 	Accounts []string // those of their keys too
+
+	ConsoleAccess
 }
 
 // PersonOf names the account's owner, or is "".
@@ -93,7 +95,7 @@ var accountForm = regexp.MustCompile(`^(slack|console|oidc|webhook|terminal):\S(
 
 func decodePerson(b *block) {
 	b.requireIdentifier()
-	person := &Person{Name: b.name()}
+	person := &Person{Name: b.name(), ConsoleAccess: b.consoleAccess()}
 	claim := func(account string, at hcl.Range) {
 		if owner := b.config.PersonOf(account); owner != "" {
 			b.fail(at, "this already belongs to person %q, who would then count twice", owner)
@@ -113,7 +115,10 @@ func decodePerson(b *block) {
 			claim(account, key.At)
 		}
 	}
-	if !b.has("accounts") {
+	if own := "console:" + person.Name; person.Role != NoRole && !slices.Contains(person.Accounts, own) {
+		claim(own, b.at("role"))
+	}
+	if !b.has("accounts") && person.Role == NoRole {
 		b.require("keys", `["ssh-ed25519 AAAA..."], or accounts = ["slack:U0123456"]`)
 	}
 	b.config.People[person.Name] = person

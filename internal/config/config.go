@@ -28,6 +28,7 @@ type Config struct {
 	Profiles    map[string]*policy.Profile // the built-in ones too
 	Tests       []*Test
 	Policy      *policy.Set
+	OIDC        *OIDC // nil without an oidc block
 
 	routes map[Host]*Endpoint
 }

@@ -27,6 +27,7 @@ var blockTypes = []blockType{
 	{"person", []string{"NAME"}, decodePerson},
 	{"approver", []string{"KIND", "NAME"}, decodeApprover},
 	{"endpoint", []string{"KIND", "NAME"}, decodeEndpoint},
+	{"oidc", nil, decodeOIDC},
 	{"allow", []string{"NAME"}, ruleDecoder(policy.Allow)},
 	{"hold", []string{"NAME"}, ruleDecoder(policy.Hold)},
 	{"deny", []string{"NAME"}, ruleDecoder(policy.Deny)},

@@ -23,6 +23,7 @@ func ruleDecoder(verdict policy.Verdict) func(*block) {
 			Verdict: verdict,
 			Name:    b.name(),
 			At:      b.TypeRange,
+			Source:  b.file.Text[b.Range().Start.Byte:b.Range().End.Byte],
 			Scope:   b.scope(),
 			When:    b.expression("when"),
 			Require: b.expression("require"),

@@ -28,7 +28,7 @@ func WhileIdle(ctx context.Context, cfg *config.Config, log *slog.Logger, comman
 	}
 	ctx, stop := context.WithCancel(ctx)
 	served := make(chan error)
-	go func() { served <- console.Serve(ctx, gate, listener) }()
+	go func() { served <- console.Serve(ctx, gate, nil, listener) }()
 	err = command()
 	stop()
 	return errors.Join(err, <-served)

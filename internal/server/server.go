@@ -19,7 +19,7 @@ import (
 
 	"github.com/wirelatch/wirelatch/approvals"
 	"github.com/wirelatch/wirelatch/audit"
-	"github.com/wirelatch/wirelatch/console"
+	"github.com/wirelatch/wirelatch/console/site"
 	"github.com/wirelatch/wirelatch/credentials"
 	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/gateway/postgres"
@@ -41,7 +41,8 @@ type Options struct {
 
 // A Server is a gateway that is listening, ready to [Server.Run].
 type Server struct {
-	Gate *gateway.Gate
+	Gate    *gateway.Gate
+	Console *site.Site
 
 	path     string
 	loaded   []config.File
@@ -75,7 +76,8 @@ func Open(ctx context.Context, options Options) (_ *Server, err error) {
 		return nil, err
 	}
 	s.closers = append(s.closers, s.Gate)
-	return s, nil
+	s.Console, err = site.New(s.Gate)
+	return s, err
 }
 
 func (s *Server) openState(ctx context.Context, settings config.Settings, parts *gateway.Parts) error {
@@ -130,11 +132,7 @@ func (s *Server) listen(settings config.Settings, dialer *gateway.Dialer) error 
 		s.services[listener] = protocol.serve
 		dialer.Listeners = append(dialer.Listeners, listener.Addr().(*net.TCPAddr).AddrPort())
 	}
-	listener, err := console.Listen(settings.StateDir)
-	if err == nil {
-		s.services[listener] = console.Serve
-	}
-	return err
+	return s.listenForPeople(settings, dialer)
 }
 
 // Run serves until ctx ends, and then releases everything.
