@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/wirelatch/wirelatch/audit"
+	"github.com/wirelatch/wirelatch/internal/testblock"
 	"github.com/wirelatch/wirelatch/policy"
 )
 
@@ -192,6 +193,7 @@ type detail struct {
 	row
 	Outcome *audit.Record
 	Decider *policy.Rule // as it is now
+	Test    string       // a block that pins the verdict, if one can be made
 }
 
 // Took is how long the action ran.
@@ -220,6 +222,7 @@ func (s *Site) recordPage(v *visit) (page, error) {
 	}); i >= 0 {
 		d.Decider = v.config.Rules[i]
 	}
+	d.Test, _ = testblock.For(d.Record, "", "") // not every record has something to test
 	if d.Verdict == policy.Allow.String() {
 		_, err = fileBackward(dir, place{end.file, end.offset + outcomeBytes}, func(l line) bool {
 			if outcome := new(audit.Record); string(l.field("of")) == string(d.ID) && json.Unmarshal(l.bytes, outcome) == nil {

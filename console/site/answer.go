@@ -13,7 +13,11 @@ import (
 
 // readAnswer returns the hold and the visitor's answer to it, not yet signed.
 func (s *Site) readAnswer(v *visit) (approvals.Hold, approvals.Answer, error) {
-	answer := approvals.Answer{By: v.Name, Account: cmp.Or(v.account, operatorAccount), Via: approvals.ViaConsole, Note: strings.TrimSpace(v.PostFormValue("note"))}
+	answer := approvals.Answer{By: v.Name, Account: v.account, Via: approvals.ViaConsole, Note: strings.TrimSpace(v.PostFormValue("note"))}
+	if v.account == "" {
+		// The link came from the terminal, and says no more than that does about who holds it.
+		answer.Account, answer.Via = operatorAccount, approvals.ViaTerminal
+	}
 	hold, err := s.hold(v, v.PathValue("id"))
 	switch decision := v.PostFormValue("decision"); {
 	case err != nil:

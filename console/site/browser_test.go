@@ -118,7 +118,7 @@ func TestAnOwnerAtADesk(t *testing.T) {
 	eval[string](b, `document.querySelector("%s select").value = "15m"`, card)
 	b.see(card, "will not be asked again")
 	b.click(card + " [value=approve]")
-	b.see(card+" .state", "it ran: UPDATE 1")
+	b.see(card+" .state", "Approved by operator for 15m")
 	if err := <-approved; err != nil || s.db.Value(t, "select status from orders where id = 2") != "<b>paid</b>" || len(s.Pending()) != 1 {
 		t.Errorf("approved: %v; Enter in a note left %d of 1 waiting", err, len(s.Pending()))
 	}
@@ -129,7 +129,7 @@ func TestAnOwnerAtADesk(t *testing.T) {
 	b.write("[name=q]", "paid\r")
 	b.see(".totals .deny", "0")
 	b.click(".feed a")
-	b.see(".facts", "UPDATE 1")
+	b.see(".facts", "rows: 1")
 	b.see(".rule", `targets   = ["public.orders"]`)
 
 	supervise(s, b)
@@ -208,7 +208,7 @@ func TestAnApproverWithAPhone(t *testing.T) {
 	}
 
 	b.click(card + " [value=approve]")
-	b.see(card+" .state", "it ran: DELETE 2")
+	b.see(card+" .state", "it ran: DELETE, 2 rows")
 	if err := <-done; err != nil {
 		t.Error(err)
 	}
@@ -272,6 +272,7 @@ func TestEveryPageFitsBothScreens(t *testing.T) {
 	visit("activity", "/activity", "Activity")
 	b.click(".feed a")
 	b.see(".rule", "no-drops")
+	b.see("#test", `"DROP TABLE orders"`)
 	look("record")
 	writeLog(t, s.Gateway, 500, 7*time.Second, func(i int) string {
 		return fmt.Sprintf(`"verdict":%q,"agent":"coder","endpoint":"db","text":"SELECT %d"`, []string{"deny", "hold", "allow"}[min(i*i*i%23, 2)], i)

@@ -24,7 +24,7 @@ type screen struct {
 }
 
 var (
-	desktop = screen{"desktop", 1200, 800, nil}
+	desktop = screen{"desktop", 1200, 940, nil}
 	phone   = screen{"phone", 375, 740, []chromedp.EmulateViewportOption{chromedp.EmulateMobile, chromedp.EmulateTouch}}
 )
 

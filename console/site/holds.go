@@ -35,6 +35,11 @@ type card struct {
 	Receipt   string // only with the whole of it
 }
 
+// isImpliedRead picks the effects that a card gives less weight, though it still shows them.
+func isImpliedRead(meaning string) bool {
+	return strings.HasPrefix(meaning, "Read ") && strings.HasSuffix(meaning, " (implied)")
+}
+
 // state is the part of a card that changes while it is on a page.
 type state struct{ approvals.Hold }
 

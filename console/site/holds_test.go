@@ -113,7 +113,7 @@ func TestAQuorumCountsPeopleAndNotSessions(t *testing.T) {
 	}{
 		{"lead", http.StatusOK, approvals.Pending},
 		{"lead", http.StatusConflict, approvals.Pending},
-		{"", http.StatusConflict, approvals.Pending}, // the operator may be the same person
+		{"", http.StatusOK, approvals.Pending}, // the operator may be the same person
 		{"oncall", http.StatusOK, approvals.Approved},
 	} {
 		c := c.as(step.person)

@@ -23,7 +23,7 @@ var files embed.FS
 // templates are parsed for the first page, so that no command pays for them at start-up.
 var templates = sync.OnceValues(func() (*template.Template, error) {
 	return template.New("").Funcs(template.FuncMap{
-		"line": markLine, "lines": markBlock, "plain": plaintext.Line, "clock": clock, "count": count, "plural": plural, "base": filepath.Base,
+		"line": markLine, "lines": markBlock, "plain": plaintext.Line, "clock": clock, "count": count, "plural": plural, "base": filepath.Base, "implied": isImpliedRead,
 	}).ParseFS(files, "templates/*.html")
 })
 

@@ -18,8 +18,7 @@ const (
 	// operator is whoever holds a link that was made for nobody in particular.
 	operator = "operator"
 
-	// operatorAccount has a realm to itself, so that a quorum never takes the
-	// operator for someone other than a person who has approved.
+	// operatorAccount is one that no person block can claim.
 	operatorAccount = "link:operator"
 )
 
