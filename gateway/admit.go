@@ -66,7 +66,7 @@ func (g *Gate) Admit(ctx context.Context, r *Request) (Permit, *Refusal) {
 		return Permit{}, refusal
 	}
 	return Permit{
-		ID: id, gate: g, config: ruling.config, endpoint: r.Endpoint, identity: r.Identity, holdID: ruling.used,
+		ID: id, gate: g, config: ruling.config, standing: ruling.standing, endpoint: r.Endpoint, identity: r.Identity, holdID: ruling.used,
 		started: time.Now(), lapses: ruling.lapses, approved: ruling.approved,
 	}, nil
 }

@@ -22,6 +22,8 @@ func (g *Gate) Answer(ctx context.Context, id string, answer approvals.Answer) (
 	ctx = context.WithoutCancel(ctx) // an answer that counts is recorded, even if its giver has gone
 	hold, vote, err := g.checkAnswer(ctx, id, answer)
 	if err == nil {
+		g.answering.Lock() // a waiter acts only once the vote is on record, and its grant in force
+		defer g.answering.Unlock()
 		hold, err = g.countVote(ctx, id, vote)
 	}
 	if err != nil {
@@ -36,10 +38,7 @@ func (g *Gate) Answer(ctx context.Context, id string, answer approvals.Answer) (
 	return hold, nil
 }
 
-// countVote records the vote before a waiter can act on it.
 func (g *Gate) countVote(ctx context.Context, id string, vote approvals.Vote) (approvals.Hold, error) {
-	g.answering.Lock()
-	defer g.answering.Unlock()
 	hold, err := g.Holds.Vote(ctx, id, vote)
 	if err != nil {
 		return hold, err
@@ -75,7 +74,10 @@ func (g *Gate) checkAnswer(ctx context.Context, id string, answer approvals.Answ
 	if err == nil && answer.Signature != nil {
 		err = g.checkSignature(ctx, hold, answer, &vote)
 	}
-	vote.Person = g.Config().PersonOf(vote.Account)
+	cfg := g.Config()
+	if vote.Person = cfg.PersonOf(vote.Account); err == nil && vote.Person != "" {
+		err = cfg.MayAnswer(vote.Person, hold.Agent)
+	}
 	switch {
 	case err != nil:
 	case vote.By == "":

@@ -105,3 +105,20 @@ func TestAnApprovalLapsesWhenItsRuleAsksForMore(t *testing.T) {
 		}
 	})
 }
+
+func TestAConsoleRoleBindsAKeyToo(t *testing.T) {
+	withRig(t, rigReads, func(t *testing.T, r *rig) {
+		viewer, viewerBlock := r.newKey("viewer", "role = \"viewer\"\nagents = [agent.coder]")
+		approver, approverBlock := r.newKey("approver", "role = \"approver\"\nagents = [agent.coder]")
+		r.reload(rigPolicy + viewerBlock + approverBlock)
+		own, others := r.send(rigChange), r.send(rigChange, asOther)
+		answer := func(key ssh.Signer, c *rigCall) error {
+			_, err := r.Answer(t.Context(), c.toldOf, r.sign(key, r.hold(c.toldOf), time.Minute))
+			return err
+		}
+		r.wantError(answer(viewer, own), "is a viewer")
+		r.wantError(answer(approver, others), "is not among those")
+		r.must(answer(approver, own))
+		r.want(own, "allowed")
+	})
+}

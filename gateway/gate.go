@@ -48,7 +48,7 @@ type Gate struct {
 	standing  atomic.Pointer[standing]
 	changing  sync.Mutex        // held to replace the standing
 	unsaved   []approvals.Order // stops that the store has not taken; under changing
-	answering sync.Mutex        // held from counting a vote to recording it
+	answering sync.Mutex        // held from counting a vote until all that follows from it is done
 	finishing sync.WaitGroup    // outcomes on their way to the store
 
 	brake   brake

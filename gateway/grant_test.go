@@ -80,10 +80,13 @@ func TestAGrantSwitchesOnARuleUntilItEnds(t *testing.T) {
 
 func TestApprovingForAWhileCoversExactlyThoseEffects(t *testing.T) {
 	withRig(t, rigPolicy, func(t *testing.T, r *rig) {
+		bystander := r.send(rigRead, asOther)
 		for _, text := range []string{"update public/*", "update public/**", "update */a.b"} {
 			c := r.send(text)
 			r.must(r.approveFor(c, 30*time.Minute))
-			r.want(c, "allowed")
+			if r.want(c, "allowed"); !c.permit.Current() || !bystander.permit.Current() {
+				t.Error("a new grant should leave standing both its own action's permit, and other agents'")
+			}
 			r.want(r.send(text, func(c *rigCall) { c.Action.Text = "another statement" }), "allowed")
 			r.want(r.send(text, asOther), "waiting")
 		}

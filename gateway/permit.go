@@ -21,6 +21,7 @@ type Permit struct {
 
 	gate     *Gate
 	config   *config.Config
+	standing *standing
 	endpoint *config.Endpoint
 	identity *Identity
 	holdID   string // of the approval that it spent
@@ -32,11 +33,11 @@ type Permit struct {
 // Current reports whether the permit still stands, for an action that is carried
 // out some time after it was admitted. If not, admit the action again.
 func (p *Permit) Current() bool {
-	if p.gate == nil {
+	if p.standing == nil {
 		return false
 	}
 	s := p.gate.current()
-	return p.config == s.config && (p.lapses.IsZero() || time.Now().Before(p.lapses)) &&
+	return s.rulesAlike(p.standing, p.identity.Agent) && (p.lapses.IsZero() || time.Now().Before(p.lapses)) &&
 		s.order(p.identity.Agent) == nil && s.revoked[p.identity.TokenID] == nil
 }
 

@@ -114,6 +114,22 @@ func (g *Gate) withGrants(cfg *config.Config, grants []access.Grant) *config.Con
 // change to orders, notes, revocations or grants.
 func (g *Gate) Changed() <-chan struct{} { return g.standing.Load().replaced }
 
+// rulesAlike reports whether the same policy and grants apply to the agent in both.
+func (s *standing) rulesAlike(other *standing, agent string) bool {
+	if s.config == other.config {
+		return true
+	}
+	own := func(grants []access.Grant) (ids []string) {
+		for i := range grants {
+			if grants[i].Agent == agent {
+				ids = append(ids, grants[i].ID)
+			}
+		}
+		return ids
+	}
+	return s.loaded == other.loaded && slices.Equal(own(s.grants), own(other.grants))
+}
+
 // order returns the strictest order that applies to the agent, or nil.
 func (s *standing) order(agent string) (strictest *approvals.Order) {
 	for i := range s.orders {

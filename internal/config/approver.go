@@ -78,10 +78,16 @@ func (c *Config) PersonOf(account string) string {
 	return ""
 }
 
-// MayAnswer says why the named person has no say about the agent, if so.
-func (c *Config) MayAnswer(name, _ string) error {
-	if c.People[name] == nil {
+// MayAnswer says why the named person has no say about the agent, if so. A role
+// in the console binds its holder everywhere.
+func (c *Config) MayAnswer(name, agent string) error {
+	switch person := c.People[name]; {
+	case person == nil:
 		return fmt.Errorf("no person is named %q", name)
+	case person.Role == RoleViewer:
+		return fmt.Errorf("%s is a viewer, who cannot answer", name)
+	case person.Role == RoleApprover && !slices.Contains(person.Agents, agent):
+		return fmt.Errorf("agent %q is not among those that %s answers for", agent, name)
 	}
 	return nil
 }
