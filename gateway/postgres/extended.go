@@ -184,14 +184,14 @@ func (s *session) readmit(p *portal) error {
 		s.resolve()
 		if plan := s.pending.plan; s.request.Action.Problem == nil && samePlan(plan, p.action.plan) {
 			if plan != p.action.plan {
-				p.action = s.newAction(p.action.permit)
+				p.action = p.action.replacedBy(s.newAction(p.action.permit))
 			}
 			return nil
 		}
 	}
 	a, refusal := s.admit()
 	if refusal == nil {
-		p.action = a
+		p.action = p.action.replacedBy(a)
 	}
 	return refusal
 }

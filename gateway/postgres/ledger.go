@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"sync"
 
 	"github.com/wirelatch/wirelatch/gateway"
@@ -77,6 +78,14 @@ type action struct {
 	outcome gateway.Outcome
 	done    int // statements completed
 	over    bool
+
+	// earlier is the same statement as it was first admitted, perhaps by a person.
+	earlier *action
+}
+
+func (a *action) replacedBy(next *action) *action {
+	next.earlier = cmp.Or(a.earlier, a)
+	return next
 }
 
 func (a *action) finish(failure string) {
@@ -86,7 +95,13 @@ func (a *action) finish(failure string) {
 	if a.over = true; failure != "" {
 		a.outcome.Error = failure
 	}
-	a.permit.Finish(a.outcome)
+	if first := a.earlier; first != nil && !first.over {
+		first.outcome = a.outcome
+		first.finish("")
+	}
+	if a.earlier == nil || a.earlier.permit.ID != a.permit.ID {
+		a.permit.Finish(a.outcome)
+	}
 }
 
 // A ledger pairs the server's replies with the messages that caused them, and
