@@ -237,7 +237,7 @@ func TestSignedChunksAndBodiesWithoutAHash(t *testing.T) {
 		chunked = fmt.Appendf(chunked, "%x;chunk-signature=%s\r\n%s\r\n", size, sum(nil), randomBytes(size))
 	}
 	send("s3", "STREAMING-AWS4-HMAC-SHA256-PAYLOAD", chunked)
-	for _, size := range []int{0, 100, 1 << 20, 1<<20 + 1, 1 << 20, 1 << 20, 1 << 20} { // more than there are spools
+	for _, size := range []int{0, 100, 1 << 20, 1<<20 + 1} {
 		send("lambda", "", randomBytes(size))
 	}
 }

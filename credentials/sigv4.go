@@ -80,7 +80,7 @@ func scopeOf(request *http.Request) (*signingScope, error) {
 		return nil, fmt.Errorf("sign the request with Signature Version 4 and the access key %s, which the gateway swaps for the real one", AWSPlaceholder)
 	case !payloadForms.MatchString(payload):
 		return nil, errors.New("this kind of signed stream is not supported; send the body in one piece")
-	case payload == "" && request.ContentLength > maxBodyOnDisk:
+	case payload == "" && request.ContentLength > maxUnhashedBody:
 		return nil, errNeedsHash
 	case queryErr != nil:
 		return nil, errors.New("the query cannot be signed; percent-encode it")
@@ -133,7 +133,7 @@ func (s *signingScope) sign(request *http.Request, keys aws.Credentials, payload
 	}
 	if request.Body != nil && (payload == signedChunks || payload == signedChunksAndTrail) {
 		_, seed, _ := strings.Cut(signed.Header.Get("Authorization"), "Signature=")
-		request.Body, request.GetBody = newChunkSigner(request.Body, s, keys, now, seed), nil
+		request.Body, request.GetBody = newChunkSigner(request, s, keys, now, seed), nil
 	}
 	return nil
 }

@@ -10,88 +10,69 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
-	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/wirelatch/wirelatch/credentials/scrub"
 )
 
 const (
-	// A body that comes without its hash must be read before it is signed: into
-	// memory if it is small, else into a file. S3 always gets the hash.
-	maxBodyInMemory = 1 << 20
-	maxBodyOnDisk   = 128 << 20
+	// A body that comes without its hash must be read before it is signed. S3
+	// always gets the hash.
+	maxUnhashedBody = 128 << 20
 
 	// A chunk's signature comes before its data. SDKs send 64 KiB to 1 MiB.
 	maxChunk = 8 << 20
 )
+
+type budgetKey struct{}
+
+// WithBudget makes a signer ask for the memory in which it keeps a request's body.
+func WithBudget(ctx context.Context, budget scrub.Budget) context.Context {
+	return context.WithValue(ctx, budgetKey{}, budget)
+}
+
+func budgetOf(request *http.Request) scrub.Budget {
+	budget, _ := request.Context().Value(budgetKey{}).(scrub.Budget)
+	return budget
+}
 
 // hashBody returns the body's SHA-256, and leaves the body to be read again.
 func hashBody(request *http.Request) (string, error) {
 	if request.Body == nil || request.Body == http.NoBody {
 		return hashOf(nil), nil
 	}
-	start, err := io.ReadAll(io.LimitReader(request.Body, maxBodyInMemory))
-	if err != nil {
-		return "", err
+	var pieces net.Buffers // which unlike one slice are never copied to grow
+	hash, budget := sha256.New(), budgetOf(request)
+	for size := 0; ; {
+		room := min(max(size, 4<<10), 1<<20)
+		if err := budget.Take(room); err != nil {
+			return "", err
+		}
+		piece := bytes.NewBuffer(make([]byte, 0, room))
+		n, err := io.CopyN(io.MultiWriter(piece, hash), request.Body, int64(room))
+		pieces, size = append(pieces, piece.Bytes()), size+int(n)
+		switch {
+		case size > maxUnhashedBody:
+			return "", errNeedsHash
+		case err == io.EOF:
+			request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(new(slices.Clone(pieces))), nil }
+			request.Body, _ = request.GetBody()
+			return hex.EncodeToString(hash.Sum(nil)), nil
+		case err != nil:
+			return "", err
+		}
 	}
-	if len(start) < maxBodyInMemory {
-		setBody(request, start)
-		return hashOf(start), nil
-	}
-	spool, err := newSpool(request.Context())
-	if err != nil {
-		return "", err
-	}
-	source := io.LimitReader(io.MultiReader(bytes.NewReader(start), request.Body), maxBodyOnDisk+1)
-	request.Body, request.GetBody = spool, nil // closed with the request, even after an error
-	hash := sha256.New()
-	size, err := io.Copy(io.MultiWriter(spool, hash), source)
-	if err != nil {
-		return "", err
-	}
-	if size > maxBodyOnDisk {
-		return "", errNeedsHash
-	}
-	_, err = spool.Seek(0, io.SeekStart)
-	return hex.EncodeToString(hash.Sum(nil)), err
 }
 
-var errNeedsHash = fmt.Errorf("a body over %d MiB needs its hash in %s", maxBodyOnDisk>>20, payloadHeader)
-
-// spools bounds how much of the temporary folder all agents together can fill.
-var spools = make(chan struct{}, 4)
-
-// A spool is a file without a name.
-type spool struct {
-	io.ReadWriteSeeker
-	release func() error
-}
-
-func newSpool(ctx context.Context) (spool, error) {
-	select {
-	case spools <- struct{}{}:
-	case <-ctx.Done():
-		return spool{}, ctx.Err()
-	}
-	file, err := os.CreateTemp("", "wirelatch-body-")
-	if err != nil {
-		<-spools
-		return spool{}, err
-	}
-	_ = os.Remove(file.Name()) // its maker can always remove it
-	return spool{file, sync.OnceValue(func() error {
-		<-spools
-		return file.Close()
-	})}, nil
-}
-
-func (s spool) Close() error { return s.release() }
+var errNeedsHash = fmt.Errorf("a body over %d MiB needs its hash in %s", maxUnhashedBody>>20, payloadHeader)
 
 func hashOf(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
@@ -113,6 +94,7 @@ var (
 type chunkSigner struct {
 	io.Closer
 	source *bufio.Reader
+	room   scrub.Share
 
 	key      []byte
 	context  string // the time and the scope
@@ -123,14 +105,14 @@ type chunkSigner struct {
 	trailer []byte
 }
 
-func newChunkSigner(body io.ReadCloser, scope *signingScope, keys aws.Credentials, now time.Time, seed string) *chunkSigner {
+func newChunkSigner(request *http.Request, scope *signingScope, keys aws.Credentials, now time.Time, seed string) *chunkSigner {
 	steps := []string{now.Format("20060102"), scope.region, scope.service, "aws4_request"}
 	key := []byte("AWS4" + keys.SecretAccessKey)
 	for _, step := range steps {
 		key = keyedHash(key, step)
 	}
 	return &chunkSigner{
-		Closer: body, source: bufio.NewReader(body),
+		Closer: request.Body, source: bufio.NewReader(request.Body), room: scrub.Share{Budget: budgetOf(request)},
 		key: key, context: now.Format("20060102T150405Z") + "\n" + strings.Join(steps, "/"), previous: seed,
 	}
 }
@@ -169,6 +151,9 @@ func (c *chunkSigner) next() error {
 	size, _ := strconv.ParseInt(string(match[1]), 16, 64) // as matched
 	if size > maxChunk {
 		return errChunks
+	}
+	if err := c.room.GrowTo(2 * int(size)); err != nil { // the buffer doubles
+		return err
 	}
 	c.ready.Write(line)
 	if c.ended = size == 0; !c.ended {

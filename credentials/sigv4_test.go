@@ -1,6 +1,7 @@
 package credentials
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -98,6 +99,29 @@ func TestAnUploadIsSignedAsItStreams(t *testing.T) {
 	}
 }
 
+func TestABodyThatIsKeptIsPaidFor(t *testing.T) {
+	const size = 4 << 20
+	for _, payload := range []string{"", signedChunks} {
+		body := fmt.Sprintf("%x;chunk-signature=%s\r\n%s\r\n0;chunk-signature=%[2]s\r\n\r\n", size, unsigned, strings.Repeat("a", size))
+		for left, want := range map[int]error{size / 2: io.ErrShortBuffer, 3 * size: nil} {
+			request := sketch{"", signedBy(AWSPlaceholder) + "\n" + payloadHeader + ": " + payload, body}.request(t)
+			request = request.WithContext(WithBudget(t.Context(), func(bytes int) error {
+				if left -= bytes; left < 0 {
+					return io.ErrShortBuffer
+				}
+				return nil
+			}))
+			err := signer.Sign(new(Keeper), request)
+			if err == nil {
+				_, err = io.Copy(io.Discard, request.Body)
+			}
+			if !errors.Is(err, want) {
+				t.Errorf("payload %q: got %v, want %v", payload, err, want)
+			}
+		}
+	}
+}
+
 func TestOnlyThePlaceholdersSignatureIsReplaced(t *testing.T) {
 	ours := signedBy(AWSPlaceholder)
 	for name, sent := range map[string]sketch{
@@ -120,7 +144,7 @@ func TestOnlyThePlaceholdersSignatureIsReplaced(t *testing.T) {
 		}
 	}
 	request := sketch{headers: ours}.request(t)
-	if request.ContentLength = maxBodyOnDisk + 1; signer.Check(request) == nil {
+	if request.ContentLength = maxUnhashedBody + 1; signer.Check(request) == nil {
 		t.Error("a body past the limit, without its hash: not refused")
 	}
 }

@@ -25,6 +25,9 @@ func (p *Permit) exchange(request *http.Request, transport http.RoundTripper, bu
 		unsigned := func(*http.Request) (*scrub.Set, error) { return secrets, nil }
 		return scrub.Exchange{Sign: unsigned, Transport: transport, Budget: budget}.RoundTrip(request)
 	}
+	if request.Body != nil {
+		request = request.WithContext(credentials.WithBudget(request.Context(), budget))
+	}
 	response, err := scrub.Exchange{Sign: p.sign, Transport: transport, Budget: budget}.RoundTrip(request)
 	if err == nil && response.StatusCode == http.StatusUnauthorized && request.Header.Get("Authorization") != "" {
 		p.gate.keeper.For(p.endpoint.Credential.Name).Doubt()
@@ -39,6 +42,9 @@ func (p *Permit) sign(request *http.Request) (*scrub.Set, error) {
 	if err := credential.HTTP.Sign(keeper, request); err != nil {
 		if request.Context().Err() != nil {
 			return nil, request.Context().Err()
+		}
+		if errors.Is(err, scrub.ErrNoRoom) {
+			return nil, err
 		}
 		p.gate.Log.Error("a credential failed", "credential", credential.Name, "id", p.ID, "error", p.gate.Redact(err.Error()))
 		return nil, fmt.Errorf("%w %q", ErrNoCredential, credential.Name)

@@ -68,7 +68,7 @@ func contentCodings(header http.Header, budget Budget) (found []coding, err erro
 		if found = append(found, codings[name]); codings[name] == nil || len(found) > maxCodings {
 			return nil, fmt.Errorf("%w: Content-Encoding %q cannot be searched for secrets", ErrWithheld, header["Content-Encoding"])
 		}
-		if err := budget.take(decoderSizes[name]); err != nil {
+		if err := budget.Take(decoderSizes[name]); err != nil {
 			return nil, err
 		}
 	}
@@ -101,13 +101,13 @@ type inspection struct {
 }
 
 func (s *Set) inspect(ctx context.Context, source io.Reader, codings []coding, budget Budget) *inspection {
-	room := share{budget: budget}
+	room := Share{Budget: budget}
 	i := &inspection{ctx: ctx, source: source, window: window{set: s}, space: make([]byte, 32<<10)}
 	i.decoded = decode(&pieceReader{next: func(space []byte) ([]byte, error) {
 		if i.pending.Len() > 8*lag {
 			return nil, fmt.Errorf("%w: too much of it decodes to nothing", ErrWithheld)
 		}
-		if err := room.growTo(i.pending.Cap()); err != nil {
+		if err := room.GrowTo(i.pending.Cap()); err != nil {
 			return nil, err
 		}
 		n, err := source.Read(space)

@@ -52,7 +52,7 @@ func (s *Set) messages(response *http.Response, content io.Reader, framing frami
 	var (
 		source    = bufio.NewReader(content)
 		current   = message{set: s, size: fitted}
-		room      = share{budget: budget}
+		room      = Share{Budget: budget}
 		remaining int
 		piece     []byte
 	)
@@ -79,7 +79,7 @@ func (s *Set) messages(response *http.Response, content io.Reader, framing frami
 	}}
 }
 
-func (s *Set) inflated(flags byte, compressed io.Reader, inflate coding, room *share) ([]byte, error) {
+func (s *Set) inflated(flags byte, compressed io.Reader, inflate coding, room *Share) ([]byte, error) {
 	if inflate == nil {
 		return nil, fmt.Errorf("%w: a message's compression cannot be searched for secrets; use gzip or none", ErrWithheld)
 	}

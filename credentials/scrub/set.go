@@ -33,6 +33,7 @@ type Set struct {
 	filter  [1 << filterBits / 64]uint64
 	sites   map[uint32][]site
 	opens   [256]bool // first bytes of needles
+	reaches map[[2]byte]reach
 
 	extended atomic.Pointer[extension]
 	cleared  *clearedObjects
@@ -51,6 +52,9 @@ type site struct {
 	needle *needle
 	offset int
 }
+
+// A reach is the length of the longest needles that start with the same two bytes.
+type reach struct{ word, other int }
 
 type extension struct {
 	secret, placeholder string
@@ -86,11 +90,18 @@ func (s *Set) With(secret, placeholder string) *Set {
 }
 
 func index(needles []needle, cleared *clearedObjects) *Set {
-	s := &Set{needles: needles, stride: maxStride, sites: map[uint32][]site{}, cleared: cleared}
+	s := &Set{needles: needles, stride: maxStride, sites: map[uint32][]site{}, reaches: map[[2]byte]reach{}, cleared: cleared}
 	for _, n := range needles {
 		s.stride = min(s.stride, len(n.text)-gramSize+1)
 		s.longest = max(s.longest, len(n.text))
 		s.opens[n.text[0]] = true
+		reach := s.reaches[[2]byte(n.text)]
+		if n.word {
+			reach.word = max(reach.word, len(n.text))
+		} else {
+			reach.other = max(reach.other, len(n.text))
+		}
+		s.reaches[[2]byte(n.text)] = reach
 	}
 	for i := range needles {
 		for offset := range s.stride {
@@ -188,9 +199,12 @@ func (s *Set) undecided(data []byte) (count int) {
 			break
 		}
 		word = word && wordBytes[tail[0]]
-		if s.opens[tail[0]] && slices.ContainsFunc(s.needles, func(candidate needle) bool {
-			return n < len(candidate.text) && (word || !candidate.word) && bytes.HasPrefix(candidate.text, tail[:min(n, 2)])
-		}) {
+		if !s.opens[tail[0]] {
+			continue
+		}
+		if n == 1 {
+			count = n
+		} else if reach := s.reaches[[2]byte(tail)]; n < reach.other || (word && n < reach.word) {
 			count = n
 		}
 	}

@@ -141,7 +141,7 @@ func unreachable(endpoint *config.Endpoint, permit *gateway.Permit, err error) *
 	case errors.Is(err, gateway.ErrNoCredential):
 		failure.Status, failure.Reason = http.StatusServiceUnavailable, err.Error()
 		failure.Hint = "Nothing was sent. Tell the operator, and retry later."
-	case errors.Is(err, scrub.ErrWithheld):
+	case errors.Is(err, scrub.ErrWithheld), errors.Is(err, scrub.ErrNoRoom):
 		failure.Reason = err.Error()
 	case errors.Is(err, gateway.ErrUpstreamProxy):
 		failure.Reason = gateway.ErrUpstreamProxy.Error()
