@@ -202,7 +202,7 @@ func TestTheAWSSDKThroughTheGateway(t *testing.T) {
 
 	foreign := a.s3(aws.Credentials{AccessKeyID: "AKIAOWNKEYOFTHEAGENT", SecretAccessKey: "own"})
 	upload := &s3.PutObjectInput{Bucket: new("bucket"), Key: new("foreign")}
-	if _, err := foreign.PutObject(t.Context(), upload); err == nil || !strings.Contains(a.received.String(), "sign the request with") {
+	if _, err := foreign.PutObject(t.Context(), upload); !strings.Contains(fmt.Sprint(err), "AccessDenied: wirelatch denied this: sign the request with") {
 		t.Errorf("another account's key: %v", err)
 	}
 	presigned, err := s3.NewPresignClient(foreign).PresignPutObject(t.Context(), upload)

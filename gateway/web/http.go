@@ -40,6 +40,8 @@ func (HTTP) Read(call *Call) Reading {
 		}
 	case read.Protocol == "graphql":
 		reading.Reject = rejectGraphQL
+	default:
+		reading.Reject = rejectAWS(call.Request)
 	}
 	return reading
 }

@@ -137,7 +137,8 @@ func unreachable(endpoint *config.Endpoint, permit *gateway.Permit, err error) *
 		failure.Hint = "Nothing was sent. A private address needs its host named exactly in the endpoint; metadata addresses and the gateway itself are never reachable."
 	case errors.Is(err, web.ErrOverride):
 		failure.Status, failure.Reason = http.StatusForbidden, web.ErrOverride.Error()
-		failure.Hint = "The request was broken off before that field. Correct it and try again."
+		failure.Message, failure.Hint = "wirelatch broke this request off: "+failure.Reason, "Correct the request and try again."
+		return failure
 	case errors.Is(err, gateway.ErrNoCredential):
 		failure.Status, failure.Reason = http.StatusServiceUnavailable, err.Error()
 		failure.Hint = "Nothing was sent. Tell the operator, and retry later."
