@@ -30,6 +30,7 @@ type Block struct {
 type draft struct {
 	root   string
 	files  []config.File
+	texts  []string // as they were parsed
 	syntax []*hclwrite.File
 	blocks []Block
 }
@@ -48,7 +49,7 @@ func open(root string) (_ *draft, err error) {
 		if problems.HasErrors() {
 			return nil, config.Problems(problems)
 		}
-		d.syntax = append(d.syntax, syntax)
+		d.texts, d.syntax = append(d.texts, text), append(d.syntax, syntax)
 		for j, block := range syntax.Body().Blocks() {
 			labels := slices.Concat([]string{"", ""}, body.Blocks[j].Labels)
 			d.blocks = append(d.blocks, Block{
@@ -144,8 +145,9 @@ func Remove(root, typ, name string) (Block, error) {
 	}
 	block := found[0]
 	all, own := d.syntax[block.file].BuildTokens(nil), block.syntax.BuildTokens(nil)
-	start := slices.Index(all, own[0])
-	before, after := string(all[:start].Bytes()), string(all[start+len(own):].Bytes())
+	// Tokens would write a tab back as a space, so they only say where to cut.
+	start := len(all[:slices.Index(all, own[0])].Bytes())
+	before, after := d.texts[block.file][:start], d.texts[block.file][start+len(own.Bytes()):]
 	if strings.HasSuffix(before, "\n\n") {
 		after = strings.TrimLeft(after, "\n")
 	}
