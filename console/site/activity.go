@@ -65,7 +65,7 @@ func (s *Site) activityPage(v *visit) (page, error) {
 	if err != nil && f.Paged {
 		return page{}, err
 	}
-	next, err := f.read(v, from, scanBytes)
+	next, err := f.read(v, from, s.scanLimit)
 	if next.file != "" {
 		query := maps.Clone(v.Form)
 		query.Set("before", next.String())

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -67,11 +68,9 @@ func (s shop) hold(agent, before, sql string, params ...[]byte) (card string, do
 	if err := conn.Exec(s.t.Context(), before).Close(); err != nil {
 		s.t.Fatal(err)
 	}
-	go func() {
-		defer close(result)
-		result <- conn.ExecParams(s.t.Context(), sql, params, nil, nil, nil).Read().Err
-	}()
-	s.t.Cleanup(func() { <-result })
+	var running sync.WaitGroup
+	running.Go(func() { result <- conn.ExecParams(s.t.Context(), sql, params, nil, nil, nil).Read().Err })
+	s.t.Cleanup(running.Wait)
 	gatewaytest.Eventually(s.t, "a hold", func() bool { return len(s.Pending()) > waiting })
 	return "#hold-" + s.Pending()[waiting].ID, result
 }
@@ -103,7 +102,7 @@ func TestAnOwnerAtADesk(t *testing.T) {
 	const where = `JSON.stringify(document.querySelector("%s [value=approve]").getBoundingClientRect())`
 	before := eval[string](b, where, card)
 	s.Settle(s.Pending()[0], false, strings.Repeat("a long note ", 60))
-	<-elsewhere
+	contains(t, fmt.Sprint(<-elsewhere), "a long note")
 	refusedCard, refused := s.hold("coder", "begin", "insert into orders values (4)")
 	b.see(".card:first-child:has(fieldset:disabled) .state", "Denied by test")
 	b.see(refusedCard, "inside an open transaction")

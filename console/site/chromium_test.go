@@ -68,7 +68,10 @@ func startBrowser(t *testing.T, size screen) browser {
 		}
 	}()
 	go func() {
-		for range dialogs {
+		for _, err := range dialogs {
+			if err != nil {
+				return
+			}
 			_, _ = chromedp.Call(ctx, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{Accept: true}) // else the test waits in vain
 		}
 	}()

@@ -22,7 +22,7 @@ import (
 	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 )
 
-const clientSecret = "the-client-secret" //nolint:gosec // of the stand-in
+const clientSecret = "the-client-secret"
 
 // A provider stands in for a hosted OIDC service. It insists on state, a nonce,
 // PKCE with S256, the client's secret and the same redirect, and a code works once.

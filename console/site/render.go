@@ -147,7 +147,7 @@ func (s *Site) write(w http.ResponseWriter, status int, name string, data any) {
 func send(w http.ResponseWriter, status int, html []byte) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(status)
-	_, _ = w.Write(html) // fails only if the browser has gone
+	_, _ = w.Write(html) //nolint:gosec // it comes from render, and fails only if the browser has gone
 }
 
 func (s *Site) failRender(w http.ResponseWriter, err error) {

@@ -37,13 +37,14 @@ const (
 
 // A Site is one gateway's console. Its sessions and links end with the process.
 type Site struct {
-	gate     *gateway.Gate
-	settings config.ConsoleSettings
-	origin   *url.URL
-	tls      *tls.Config
-	passkeys passkeyStore
-	sealer   sealer
-	provider providerCache
+	gate      *gateway.Gate
+	settings  config.ConsoleSettings
+	origin    *url.URL
+	tls       *tls.Config
+	passkeys  passkeyStore
+	sealer    sealer
+	provider  providerCache
+	scanLimit int // bytes of the audit log, for one request
 
 	sessions expiring[session]
 	links    expiring[link]
@@ -54,7 +55,7 @@ type Site struct {
 
 // New prepares the console of a gate.
 func New(gate *gateway.Gate) (_ *Site, err error) {
-	s := &Site{gate: gate, settings: gate.Config().Gateway.ConsoleSettings, passkeys: passkeyStore{gate.Access.DB}}
+	s := &Site{gate: gate, settings: gate.Config().Gateway.ConsoleSettings, passkeys: passkeyStore{gate.Access.DB}, scanLimit: scanBytes}
 	if s.origin, err = url.Parse(s.settings.ConsoleURL); err != nil {
 		return nil, err
 	}
@@ -126,9 +127,7 @@ func (s *Site) routes(signed http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/signed/", signed)
 	mux.HandleFunc("/", s.shell)
-	mux.HandleFunc("GET /assets/{name}", func(w http.ResponseWriter, r *http.Request) {
-		http.ServeFileFS(w, r, files, "assets/"+r.PathValue("name"))
-	})
+	mux.Handle("GET /assets/{name}", http.FileServerFS(files))
 
 	mux.HandleFunc("GET /view/login", func(w http.ResponseWriter, _ *http.Request) { s.showLogin(w, http.StatusOK) })
 	mux.HandleFunc("GET /view/enroll", func(w http.ResponseWriter, _ *http.Request) { s.write(w, http.StatusOK, "enroll", nil) })

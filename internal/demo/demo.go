@@ -204,6 +204,7 @@ Then be the agent there. The last command is held too:
   %[6]s &
 
 Edit the policy, which is that .hcl file, and the gateway follows.
+For the web console, run there: %[3]s console link
 Each decision appears below. Ctrl-C stops the demo and cleans up.
 
 `, agentenv.ShellWord(filepath.Dir(program)), agentenv.ShellWord(d.configPath()), agentenv.ShellWord(filepath.Base(program)),
