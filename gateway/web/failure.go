@@ -78,7 +78,7 @@ func respond(w http.ResponseWriter, status int, contentType string, body []byte)
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
-	_, _ = w.Write(body) // there is nobody else to tell
+	_, _ = w.Write(body) //nolint:gosec // never HTML, and not sniffed; if it fails there is nobody else to tell
 }
 
 // reject answers in the form that the client will show to its user.
