@@ -24,7 +24,7 @@ import (
 //go:embed https.hcl
 var httpsPolicy string
 
-const passthroughPolicy = `
+const pinnedHostPolicy = `
 endpoint "http" "api" {
   hosts       = ["%s"]
   passthrough = true
@@ -168,7 +168,7 @@ func benchHTTPS(ctx context.Context, b *bench) error {
 }
 
 func benchPassthrough(ctx context.Context, b *bench) error {
-	return b.compareAPI(ctx, passthroughPolicy, http.HandlerFunc(serveFile),
+	return b.compareAPI(ctx, pinnedHostPolicy, http.HandlerFunc(serveFile),
 		load{"1 KB, 1 connection (requests/s)", 1, file(1000).from(1)},
 		load{"64 MiB download (MiB/s)", 64, file(64 * mebibyte).from(1)},
 	)
