@@ -62,7 +62,7 @@ func hashBody(request *http.Request) (string, error) {
 		switch {
 		case size > maxUnhashedBody:
 			return "", errNeedsHash
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(new(slices.Clone(pieces))), nil }
 			request.Body, _ = request.GetBody()
 			return hex.EncodeToString(hash.Sum(nil)), nil
