@@ -20,6 +20,7 @@ type pending struct {
 	function  uint32
 	arguments []byte
 
+	unbound    bool    // a Parse
 	bindLength int     // of a Bind
 	portal     *portal // of an Execute
 
@@ -135,6 +136,7 @@ func (s *session) plan(age time.Duration) error {
 	p := &s.pending
 	p.catalog = snapshot.catalog
 	context := sql.Context{Catalog: p.catalog, Scope: s.scope.current, InBlock: s.batch.inBlock, Prepared: s.lookUpPrepared}
+	context.Param, context.Unbound = s.lookUpParam, p.unbound
 	switch {
 	case p.portal != nil && p.portal.planned():
 		p.plan = p.portal.action.plan

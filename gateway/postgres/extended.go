@@ -32,7 +32,7 @@ func (s *session) parse(length int) error {
 		problem = s.roomToPrepare()
 	}
 	s.begin(nil)
-	s.pending.failAs = name
+	s.pending.failAs, s.pending.unbound = name, true
 	s.readText([]byte(message.Query), problem)
 	parsed := s.pending.statement
 	if parsed != nil {

@@ -57,6 +57,18 @@ func (s *session) showParams(body []byte, limit int) error {
 	return nil
 }
 
+// boundText reads a parameter back from the action, if that shows it whole and as text.
+func (s *session) boundText(number int) string {
+	params := s.request.Action.Params
+	if number < 1 || number > len(params) {
+		return ""
+	}
+	if text := strings.Trim(params[number-1], "'"); quote(text) == params[number-1] {
+		return text
+	}
+	return ""
+}
+
 // showValue writes a value as an SQL literal, or else in hexadecimal.
 func (s *session) showValue(value []byte, binary bool, typeOID uint32) string {
 	if binary {

@@ -56,6 +56,7 @@ type session struct {
 	types    *pgtype.Map
 
 	lookUpPrepared func(string) *sql.Prepared // preparedByName, bound once
+	lookUpParam    func(int) string           // and boundText
 }
 
 // errQuiet ends a session that has nothing more to tell its client.
@@ -66,7 +67,7 @@ func newSession(g *greeting, identity *gateway.Identity) *session {
 	s.connect = gateway.Request{Identity: identity, Protocol: protocolName}
 	s.request = gateway.Request{Identity: identity, Protocol: protocolName, Waiter: s}
 	s.requests = pipe{source: s.client, write: s.writeUpstream}
-	s.lookUpPrepared = s.preparedByName
+	s.lookUpPrepared, s.lookUpParam = s.preparedByName, s.boundText
 	s.inHand.share, s.names.tab.share = s.share, s.share
 	s.ledger.init(s.share)
 	return s

@@ -16,7 +16,7 @@ var fingerprinted = [][2]string{
 	{"pg_class", "oid"}, {"pg_attribute", "attrelid"}, {"pg_proc", "oid"}, {"pg_operator", "oid"},
 	{"pg_type", "oid"}, {"pg_cast", "oid"}, {"pg_constraint", "oid"}, {"pg_rewrite", "oid"},
 	{"pg_attrdef"}, {"pg_inherits"}, {"pg_trigger"}, {"pg_policy"}, {"pg_statistic_ext"},
-	{"pg_extension"}, {"pg_language"}, {"pg_namespace"},
+	{"pg_sequence"}, {"pg_extension"}, {"pg_language"}, {"pg_namespace"},
 }
 
 // fingerprintQuery sums a hash of the transaction that wrote each row, which

@@ -144,7 +144,9 @@ var sources = []source{
 		},
 	},
 	{
-		`select adrelid, adbin from pg_attrdef where adbin::text like '%funcid%' order by oid`,
+		`select adrelid, adbin from pg_attrdef where adbin::text like '%funcid%'
+		union all select attrelid, typdefaultbin from pg_type t join pg_attribute on atttypid = t.oid
+		where t.oid >= 16384 and attrelid >= 16384 and typdefaultbin::text like '%funcid%' and not atthasdef order by 1, 2`,
 		func(r row) []catalog.Entry {
 			return entries(&catalog.Definition{Owner: r.id(catalog.Relations, 0), Event: catalog.Default, Tree: r.text(1)})
 		},
@@ -155,6 +157,21 @@ var sources = []source{
 		func(r row) []catalog.Entry {
 			identity := catalog.Use{Verb: catalog.Insert, Object: r.id(catalog.Relations, 1)}
 			return entries(&catalog.Definition{Owner: r.id(catalog.Relations, 0), Event: catalog.Default, Known: []catalog.Use{identity}})
+		},
+	},
+	{
+		`select refobjid, objid, attname from pg_depend join pg_class c on c.oid = objid
+		join pg_attribute on attrelid = refobjid and attnum = refobjsubid
+		where classid = 'pg_class'::regclass and refclassid = classid and deptype in ('a', 'i') and relkind = 'S' order by 2`,
+		func(r row) []catalog.Entry {
+			owned := catalog.Use{Object: r.id(catalog.Relations, 1), Columns: []string{r.text(2)}}
+			return entries(&catalog.Definition{Owner: r.id(catalog.Relations, 0), Event: catalog.Owns, Known: []catalog.Use{owned}})
+		},
+	},
+	{
+		`select oid, typdefaultbin from pg_type where oid >= 16384 and typdefaultbin::text like '%funcid%' order by oid`,
+		func(r row) []catalog.Entry {
+			return entries(&catalog.Definition{Owner: r.id(catalog.Types, 0), Event: catalog.Default, Tree: r.text(1)})
 		},
 	},
 	{

@@ -57,14 +57,35 @@ func (r *resolver) alterTable(n *syntax.Node) {
 			r.defineOn(tables, definition)
 		}
 	}
-	if n.Str("objtype") == "OBJECT_TYPE" { // CASCADE carries the change to typed tables
-		for _, table := range tables {
-			for _, d := range r.view.Dependents(table.id) {
-				if r.view.Relation(d.Object).Kind == catalog.PlainTable {
-					r.emitObject(verbAlter, d.Object, false)
-					r.learn(catalog.Reshaped{ID: d.Object})
-				}
+	r.alterTyped(tables)
+}
+
+// alterTyped carries a change of composite types to the tables made OF them, as CASCADE does.
+func (r *resolver) alterTyped(types []ref) {
+	for _, composite := range types {
+		typed := r.typedTables(composite.id)
+		r.alter(typed, false)
+		r.learnColumns(r.withChildren(typed), unknownColumns, false)
+	}
+}
+
+func (r *resolver) typedTables(composite catalog.ID) []ref {
+	var tables []ref
+	if r.view.Relation(composite).Kind == catalog.Composite {
+		for _, d := range r.view.Dependents(composite) {
+			if kind := r.view.Relation(d.Object).Kind; !d.Part && (kind == catalog.PlainTable || kind == catalog.PartitionedTable) {
+				tables = append(tables, ref{id: d.Object})
 			}
+		}
+	}
+	return tables
+}
+
+// changeValues deals with a change to a type that changes every stored value of it.
+func (r *resolver) changeValues(id catalog.ID) {
+	for _, holder := range r.closure([]catalog.ID{id}, r.holders)[1:] {
+		if holder.Class() == catalog.Relations {
+			r.emitObject(verbAlter, holder, false)
 		}
 	}
 }
@@ -166,6 +187,7 @@ func (r *resolver) rename(n *syntax.Node) {
 		if objectType == "OBJECT_COLUMN" || objectType == "OBJECT_ATTRIBUTE" {
 			r.scan(refs) // so that a rule on the column is not shaken off
 			r.learnColumns(r.withChildren(refs), nil, false)
+			r.alterTyped(refs)
 		}
 		r.doubt() // a constraint's index is renamed with it
 		return

@@ -47,14 +47,21 @@ func (r *resolver) lookUp(key callKey) *candidates {
 	if !slices.ContainsFunc(refs, func(ref ref) bool { return !ref.id.Builtin() }) && found.inert && key.class == catalog.Operators {
 		return found // which saves going through the dozens of overloads of =
 	}
+	found.routines = r.accepting(refs, key.args)
+	found.inert = found.inert && len(found.routines) > 0 && !slices.ContainsFunc(found.routines, func(routine *catalog.Routine) bool {
+		return !routine.Builtin() || r.conductOf(routine.ID) != harmless
+	})
+	return found
+}
+
+func (r *resolver) accepting(refs []ref, args int) []*catalog.Routine {
+	var routines []*catalog.Routine
 	for _, ref := range refs {
-		if routine := r.view.Routine(ref.id); key.args == anyCount || routine.Accepts(key.args) {
-			found.routines = append(found.routines, routine)
-			found.inert = found.inert && ref.id.Builtin() && r.conductOf(ref.id) == harmless
+		if routine := r.view.Routine(ref.id); args == anyCount || routine.Accepts(args) {
+			routines = append(routines, routine)
 		}
 	}
-	found.inert = found.inert && len(found.routines) > 0
-	return found
+	return routines
 }
 
 func (r *resolver) operator(name catalog.Name, left, right *syntax.Node) {
@@ -96,9 +103,7 @@ func (r *resolver) funcCall(n *syntax.Node) {
 	}
 	name := s.key.name.Name
 	r.query.serializes = r.query.serializes || strings.Contains(name, "json")
-	if strings.Contains(name, "populate_record") {
-		r.query.populates = true
-	}
+	r.query.makesArrays = r.query.makesArrays || strings.Contains(name, "array")
 	r.call(s)
 }
 
@@ -240,6 +245,7 @@ func (r *resolver) settleSites() {
 		r.circumstances = s.circumstances
 		for _, routine := range r.overloads(s) {
 			r.invoke(routine.ID, s.call)
+			r.query.populates = r.query.populates || r.populates(routine.ID)
 			for _, arg := range routine.Args {
 				r.checkDomains(arg)
 			}
@@ -265,6 +271,9 @@ func (r *resolver) overloads(s site) []*catalog.Routine {
 	}
 	if len(fitting) == 0 && !s.maybeField {
 		return all
+	}
+	if best := r.bestMatch(s, fitting); best != nil && !byName {
+		return []*catalog.Routine{best}
 	}
 	return fitting
 }

@@ -1,7 +1,6 @@
 package sql
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/wirelatch/wirelatch/parsers/sql/catalog"
@@ -25,27 +24,6 @@ func (r *resolver) settleTypes() {
 		}
 		if r.conductOf(cast.Function) != harmless && r.mayApply(cast, assigned) {
 			r.invoke(cast.Function, nil)
-		}
-	}
-}
-
-// settleDomains finds values that are made for a type that holds a domain
-// without the statement naming it, as in array_append(emails, 'x').
-func (r *resolver) settleDomains() {
-	if len(r.view.CheckedDomains()) == 0 {
-		return
-	}
-	q := r.query
-	for _, s := range q.sites {
-		for _, t := range s.types {
-			if t.form == exactly && len(s.types) > 1 && r.view.Type(t.id).Kind != catalog.Domain {
-				r.checkDomains(t.id)
-			}
-		}
-	}
-	if q.populates {
-		for _, id := range slices.Sorted(maps.Keys(q.inPlay)) {
-			r.checkDomains(id)
 		}
 	}
 }

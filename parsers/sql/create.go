@@ -51,23 +51,35 @@ func (r *resolver) createRelation(rangeVar *syntax.Node, kind byte, mayExist boo
 func (r *resolver) createTable(n *syntax.Node) {
 	// The names in a table's definition mean what they did before it was made,
 	// but for those in its constraints.
-	var parents, models []ref
+	var parents, models, copied []ref
 	for parent := range n.Get("inhRelations").Each {
 		parents = append(parents, r.relations(parent)...)
 	}
 	for element := range n.Get("tableElts").Each {
 		if element.Kind() == "TableLikeClause" {
-			models = append(models, r.relations(element.Get("relation"))...)
+			refs := r.relations(element.Get("relation"))
+			if models = append(models, refs...); atoi(element.Str("options"))&likeCode != 0 {
+				copied = append(copied, refs...)
+			}
 		}
 	}
 	columns := r.columnsOf(n.Get("tableElts"))
+	for _, model := range slices.Concat(parents, models) {
+		taken, exact := r.view.Columns(model.id)
+		if r.spend(len(taken)) {
+			columns = append(columns, taken...)
+		}
+		if !exact || len(parents)+len(models) > 1 { // a name may have several candidates
+			columns = append(columns, unknownColumns...)
+		}
+	}
 	kind := byte(catalog.PlainTable)
 	if n.Get("partspec") != nil {
 		kind = catalog.PartitionedTable
 	}
 	made, _ := r.createRelation(n.Get("relation"), kind, n.Flag("if_not_exists"))
 	table := []ref{made}
-	if len(parents)+len(models) > 0 || n.Get("ofTypename") != nil {
+	if n.Get("ofTypename") != nil {
 		columns = append(columns, unknownColumns...)
 	}
 	r.learnColumns(table, columns, true)
@@ -78,7 +90,10 @@ func (r *resolver) createTable(n *syntax.Node) {
 		r.use(parents, access{verb: verbInsert}) // the child's rows show up in it
 	}
 	r.scan(models)
-	r.copyCode(slices.Concat(parents, models), table)
+	for _, model := range slices.Concat(parents, models) {
+		r.adoptTypes(r.view.Relation(model.id).RowType)
+	}
+	r.copyCode(slices.Concat(parents, copied), table)
 	for element := range n.Get("tableElts").Each {
 		if element.Kind() != "TableLikeClause" {
 			r.tableElement(table, element)
@@ -86,6 +101,10 @@ func (r *resolver) createTable(n *syntax.Node) {
 	}
 	r.learnUses(table, "", r.defineOn(table, n.Get("partspec"), n.Get("partbound"), n.Get("ofTypename")))
 }
+
+// likeCode are the options of LIKE that copy expressions: CONSTRAINTS, DEFAULTS,
+// GENERATED, INDEXES and STATISTICS.
+const likeCode = 1<<2 | 1<<3 | 1<<4 | 1<<6 | 1<<7
 
 // unknownColumns stand for any number of columns of any type.
 var unknownColumns = []catalog.Column{{}}
@@ -235,6 +254,7 @@ func (r *resolver) sequenceOptions(options *syntax.Node) {
 func (r *resolver) createTableAs(n *syntax.Node) {
 	name, ifNotExists := n.Get("into").Get("rel"), n.Flag("if_not_exists")
 	if n.Str("objtype") != "OBJECT_MATVIEW" {
+		r.query.makesTable = true
 		r.nested(n.Get("query"))
 		r.createRelation(name, catalog.PlainTable, ifNotExists)
 		return

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/wirelatch/wirelatch/parsers/sql/catalog"
@@ -48,7 +49,11 @@ func (r *resolver) ddl(n *syntax.Node) {
 	case "CompositeTypeStmt", "CreateEnumStmt", "CreateRangeStmt", "CreateDomainStmt":
 		r.createType(n)
 	case "AlterEnumStmt":
-		r.act(verbAlter, r.resolve(catalog.Types, nameOf(n.Get("typeName"))))
+		for _, enum := range r.resolve(catalog.Types, nameOf(n.Get("typeName"))) {
+			if r.actOn(verbAlter, enum, false); n.Get("oldVal") != nil {
+				r.changeValues(enum.id)
+			}
+		}
 	case "AlterDomainStmt":
 		r.alterDomain(n)
 	case "AlterTableStmt":
@@ -201,6 +206,9 @@ func (r *resolver) define(root *syntax.Node, walk func()) []catalog.Use {
 
 // defineOn is define for expressions over a table's columns.
 func (r *resolver) defineOn(tables []ref, expressions ...*syntax.Node) []catalog.Use {
+	if !slices.ContainsFunc(expressions, func(n *syntax.Node) bool { return n != nil }) {
+		return nil
+	}
 	return r.define(r.query.root, func() {
 		r.query.assignsAny = true
 		for _, name := range []string{"old", "new"} {

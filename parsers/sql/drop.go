@@ -55,6 +55,7 @@ func (r *resolver) drop(id catalog.ID, a access) {
 	case relation.Kind == catalog.PlainTable || relation.Kind == catalog.PartitionedTable:
 		r.emitObject(verbDelete, id, a.implied)
 		r.dropKin(id, a.cascade)
+		r.dropSequences(id, "", a.cascade)
 	}
 	if a.cascade {
 		r.dropDependents(id, "")
@@ -83,30 +84,37 @@ func (r *resolver) dropDependents(id catalog.ID, column string) {
 	}
 	_, exact := r.view.Columns(id)
 	for _, d := range r.view.Dependents(id) {
-		switch {
-		case !r.spend(1), d.Object == id, column != "" && d.Column != "" && d.Column != column && exact:
-		case d.Object == 0:
-			r.emitWord(verbAdmin, "drop_cascade")
-		case d.Part && r.view.Relation(d.Object).Kind != catalog.PlainView || d.Part && d.Loses == "":
-			r.emitObject(verbAlter, d.Object, false)
-			if d.Loses != "" {
-				for _, name := range r.view.Names(d.Object) {
-					r.add(effectKey{verb: verbDrop, name: name, column: d.Loses}, dotted, false)
-				}
-				r.dropDependents(d.Object, d.Loses)
-				r.reshaped = append(r.reshaped, catalog.Reshaped{ID: d.Object})
-			}
-		default:
-			r.drop(d.Object, access{cascade: true})
+		if r.spend(1) && d.Object != id && (column == "" || d.Column == "" || d.Column == column || !exact) {
+			r.dropDependent(d)
 		}
+	}
+}
+
+func (r *resolver) dropDependent(d catalog.Dependency) {
+	switch {
+	case d.Object == 0:
+		r.emitWord(verbAdmin, "drop_cascade")
+	case d.Part && r.view.Relation(d.Object).Kind != catalog.PlainView || d.Part && d.Loses == "":
+		r.emitObject(verbAlter, d.Object, false)
+		if d.Loses != "" {
+			r.emitColumn(verbDrop, d.Object, d.Loses, false)
+			r.dropDependents(d.Object, d.Loses)
+			r.reshaped = append(r.reshaped, catalog.Reshaped{ID: d.Object})
+		}
+	default:
+		r.drop(d.Object, access{cascade: true})
 	}
 }
 
 func (r *resolver) dropColumn(tables []ref, command *syntax.Node) {
 	for _, table := range tables {
-		if table.name != anything { // not a child, whose change is implied
+		if table.name == anything { // a child
+			r.emitColumn(verbDrop, table.id, command.Str("name"), true)
+		} else {
 			r.add(effectKey{verb: verbDrop, name: table.name, column: command.Str("name")}, dotted, false)
 		}
+		r.dropSequences(table.id, command.Str("name"), cascades(command))
+		r.changeValues(table.id)
 		if cascades(command) {
 			r.dropDependents(table.id, command.Str("name"))
 		}

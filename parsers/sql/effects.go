@@ -42,6 +42,13 @@ func (r *resolver) emitObject(verb policy.Verb, id catalog.ID, implied bool) {
 	}
 }
 
+// emitColumn is emitObject for one column.
+func (r *resolver) emitColumn(verb policy.Verb, table catalog.ID, column string, implied bool) {
+	for _, name := range r.view.Names(table) {
+		r.add(effectKey{verb: verb, name: name, column: column}, dotted, implied)
+	}
+}
+
 func (r *resolver) add(key effectKey, targets *policy.Syntax, implied bool) {
 	key.facts = r.facts
 	if key.name.Schema != "" && key.name.Schema == r.scope.settings.TempSchema {

@@ -176,42 +176,28 @@ func (r *resolver) callStored(use catalog.Use) {
 		r.useSequence(conduct, []ref{{id: use.Operand}})
 		return
 	}
+	if r.populates(use.Object) {
+		r.checkDomains(use.Result)
+	}
 	r.invoke(use.Object, nil)
-}
-
-func (r *resolver) useSequence(conduct conduct, sequences []ref) {
-	defer func(outer facts) { r.facts = outer }(r.facts)
-	verb := verbUpdate
-	if r.facts.hasWhere = conduct == drawsSequence; r.facts.hasWhere {
-		verb = verbInsert
-	}
-	r.use(sequences, access{verb: verb})
-}
-
-func (r *resolver) sequenceNamed(arg *syntax.Node) []ref {
-	text, _ := stringConstant(arg, "regclass")
-	parts, ok := splitNames(text, '.')
-	if !ok || strings.Trim(text, "0123456789") == "" || len(parts) == 0 { // an OID, or not a constant
-		return []ref{{name: anything}}
-	}
-	name := catalog.Name{Name: parts[len(parts)-1]}
-	if len(parts) > 1 {
-		name.Schema = parts[len(parts)-2]
-	}
-	return r.resolve(catalog.Relations, name)
 }
 
 // stringConstant reads 'text' or 'text'::typeName, and returns its node too.
 func stringConstant(n *syntax.Node, typeName string) (string, *syntax.Node) {
-	if cast := n.Get("typeName"); n.Kind() == "TypeCast" && cast.Get("typmods") == nil && cast.Get("arrayBounds") == nil {
-		if name := nameOf(cast.Get("names")); name.Name == typeName && (name.Schema == "" || name.Schema == systemSchema) {
-			n = n.Get("arg")
-		}
-	}
+	n = withoutCast(n, typeName)
 	if !n.IsString() || n.Text() == syntax.Unknown {
 		return "", nil
 	}
 	return n.Text(), n
+}
+
+func withoutCast(n *syntax.Node, typeName string) *syntax.Node {
+	if cast := n.Get("typeName"); n.Kind() == "TypeCast" && cast.Get("typmods") == nil && cast.Get("arrayBounds") == nil {
+		if name := nameOf(cast.Get("names")); name.Name == typeName && (name.Schema == "" || name.Schema == systemSchema) {
+			return n.Get("arg")
+		}
+	}
+	return n
 }
 
 // notify adds the effect on a channel; if that is empty, on any.

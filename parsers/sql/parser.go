@@ -102,6 +102,7 @@ type Script struct {
 
 	readsConstants bool
 	holdsSecrets   bool
+	holdsKeys      bool
 	deferred       bool
 
 	parser    *Parser // whose cache has it, if any
@@ -145,6 +146,7 @@ func (s *Script) add(stmt statement) {
 	default:
 		s.readsConstants, s.deferred = true, true
 		s.holdsSecrets = s.holdsSecrets || mayHoldSecret(kind)
+		s.holdsKeys = s.holdsKeys || kind == "VariableSetStmt" && secretName.MatchString(stmt.tree.Str("name"))
 	}
 	for n := range stmt.tree.All {
 		switch n.Kind() {
@@ -153,6 +155,7 @@ func (s *Script) add(stmt statement) {
 			s.readsConstants = s.readsConstants || readsArguments(name)
 			s.deferred = s.deferred || changesScope(name)
 			s.holdsSecrets = s.holdsSecrets || strings.HasPrefix(name, "dblink")
+			s.holdsKeys = s.holdsKeys || takesKey(name) || builtinConduct[name] == setsSetting
 		case "UpdateStmt":
 			if n.Get("relation").Str("relname") == "pg_settings" {
 				s.readsConstants, s.deferred = true, true

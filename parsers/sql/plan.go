@@ -60,6 +60,11 @@ type Context struct {
 	// Prepared returns the session's statement of that name, or nil. It may be
 	// nil itself, and is called only for EXECUTE.
 	Prepared func(name string) *Prepared
+
+	// Param returns the text bound to $number, or "". It may be nil itself.
+	// Unbound says that the statement will be resolved again once it has values.
+	Param   func(number int) string
+	Unbound bool
 }
 
 // A Plan is what a script would do. Plans are shared: never change one.

@@ -57,6 +57,7 @@ type pending struct {
 func (r *resolver) analyze(root *syntax.Node, walk func()) {
 	outer, before := r.query, r.circumstances
 	r.query = &query{root: root, sources: map[string][]source{}, columns: map[string]bool{}, stars: map[string]bool{}}
+	r.query.makesTable = outer != nil && outer.makesTable
 	r.facts = facts{kind: kindOf(root)}
 	walk()
 	r.parameters()

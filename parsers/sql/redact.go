@@ -25,10 +25,13 @@ func mayHoldSecret(kind string) bool {
 
 // Redact returns the script's text with its passwords hidden.
 func (s *Script) Redact(text string) string {
-	if !s.holdsSecrets {
-		return text
+	switch {
+	case s.holdsSecrets:
+		return RedactUnparsed(text)
+	case s.holdsKeys:
+		return redactKeys(text)
 	}
-	return RedactUnparsed(text)
+	return text
 }
 
 // HidesParams reports whether bound values may be passwords.
@@ -36,7 +39,7 @@ func (s *Script) HidesParams() bool { return s.holdsSecrets }
 
 // RedactUnparsed hides the passwords that lexing finds, in text that need not
 // parse. It hides as little else as it can, so that an approver sees the rest.
-func RedactUnparsed(text string) string { return redact(text, 0) }
+func RedactUnparsed(text string) string { return redactKeys(redact(text, 0)) }
 
 var (
 	// secretName matches a word after which a string is a secret: PASSWORD, or an option.

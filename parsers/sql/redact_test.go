@@ -25,6 +25,12 @@ func TestRedact(t *testing.T) {
 		`do 'begin execute ''alter role a password ''''CANARY''''''; perform KEPT; end'`,
 		`do $$ begin execute format('alter role a password %L', 'CANARY'); perform 'KEPT'; end $$`,
 		`do $$ begin execute 'alter role a password ' || quote_literal('CANARY'); perform 'KEPT'; end $$`,
+		`update t set hash = crypt('CANARY', gen_salt('bf')) where token = 'KEPT'`,
+		`select PGP_SYM_DECRYPT(decode('KEPT', 'hex'), 'CANARY')`,
+		`set local app.password to 'CANARY'; update t set token = 'KEPT'`,
+		`set "app.api_key" = $$CANARY$$; select 'KEPT'`,
+		`alter database KEPT set app.jwt_secret to 'CANARY'`,
+		`select set_config('app.secret', 'CANARY', true), set_config('app.user', 'KEPT', true)`,
 		`do $$ declare password text := 'CANARY'; begin perform 'KEPT'; end $$`,
 	} {
 		got := parse(t, text).Redact(text)

@@ -105,16 +105,21 @@ func (r *resolver) access(id catalog.ID, a access) {
 			r.followMove(owner, a)
 		}
 	}
+	if a.verb == verbTruncate && a.defaults {
+		for _, table := range family {
+			for _, sequence := range r.ownedSequences(table, "") {
+				r.emitObject(verbUpdate, sequence, true)
+			}
+		}
+	}
 	a.stored = a.stored || relation.Kind == catalog.MaterializedView
 	for _, definition := range r.view.Definitions(id) {
 		switch definition.Event {
 		case catalog.Select:
 			r.throughView(definition, a)
 		case catalog.Default:
-			if a.verb == verbTruncate && a.defaults {
-				r.drawSequences(definition, verbUpdate)
-			} else if a.verb == verbInsert || a.defaults {
-				r.drawSequences(definition, verbInsert)
+			if a.verb == verbInsert || a.verb == verbUpdate && a.defaults {
+				r.drawSequences(definition)
 			}
 		case a.verb:
 			r.apply(definition.Uses(), false)
@@ -179,19 +184,6 @@ func (r *resolver) apply(uses []catalog.Use, readsOnly bool) {
 				verb: use.Verb, implied: use.Verb == verbSelect, only: use.Only, columns: use.Columns,
 				stored: readsOnly, indirect: true,
 			})
-		}
-	}
-}
-
-// drawSequences adds an implied effect on the sequences behind a default.
-func (r *resolver) drawSequences(definition *catalog.Definition, verb policy.Verb) {
-	for _, use := range definition.Uses() {
-		sequence := use.Operand
-		if use.Verb == verbInsert {
-			sequence = use.Object
-		}
-		if r.view.Relation(sequence).Kind == catalog.Sequence {
-			r.emitObject(verb, sequence, true)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"regexp"
 	"slices"
 
 	"github.com/wirelatch/wirelatch/parsers/sql/catalog"
@@ -125,10 +126,27 @@ func (r *resolver) set(name, value string, constant *syntax.Node) {
 // setConfig deals with a call of set_config, which is nil if it is not in the text.
 func (r *resolver) setConfig(call *syntax.Node) {
 	name, constant := stringConstant(call.Get("args").Item(0), "text")
-	if constant == nil {
+	value := call.Get("args").Item(1)
+	if param := withoutCast(call.Get("args").Item(0), "text"); param.Kind() == "ParamRef" && !r.defining {
+		// The text is at the server by the time that the name is known, so the value cannot be rewritten.
+		if r.askedSession, value = true, nil; r.context.Unbound {
+			return
+		}
+		name = r.boundName(atoi(param.Str("number")))
+	} else if constant == nil {
 		name = r.query.settings[call]
 	}
-	r.setFromQuery(name, call.Get("args").Item(1))
+	r.setFromQuery(name, value)
+}
+
+// plainSetting matches the names that stay the same whichever string type a parameter has.
+var plainSetting = regexp.MustCompile(`^[A-Za-z0-9_.]{1,63}$`)
+
+func (r *resolver) boundName(number int) string {
+	if r.context.Param == nil {
+		return ""
+	}
+	return plainSetting.FindString(r.context.Param(number))
 }
 
 func (r *resolver) setFromQuery(name string, expression *syntax.Node) {

@@ -79,7 +79,7 @@ func errReadOnly() *Error {
 }
 
 func errUnknownSetting() *Error {
-	return forbidden("cannot tell which setting this statement changes", "Use SET, or give set_config the name as a string constant.")
+	return forbidden("cannot tell which setting this statement changes", "Use SET, or give set_config the name as a string constant or a bound parameter.")
 }
 
 // onOrOff spells a boolean one way, and leaves any other value in lower case.

@@ -15,6 +15,7 @@ func (r *resolver) statement(s statement) {
 	case "SelectStmt", "InsertStmt", "UpdateStmt", "DeleteStmt", "MergeStmt":
 		r.walk(n, nil)
 		if into := intoClause(n); into != nil {
+			r.query.makesTable = true
 			r.later(func() { r.createRelation(into.Get("rel"), catalog.PlainTable, false) })
 		}
 	case "VariableShowStmt", "FetchStmt", "ClosePortalStmt", "UnlistenStmt", "ConstraintsSetStmt":
@@ -133,6 +134,7 @@ func (r *resolver) prepare(s statement) {
 			r.namedType(nameOf(n.Get("names")))
 		}
 	}
+	r.checkConstants(s.tree.Get("query"))
 	r.keepPrepared(Step{Prepare: prepared, Name: s.tree.Str("name")})
 }
 
@@ -163,13 +165,17 @@ func (r *resolver) execute(n *syntax.Node) {
 		r.executed[text] = true
 		r.plan.Executes = append(r.plan.Executes, text)
 	}
+	planning := r.planning
+	r.planning = false // even EXPLAIN evaluates the parameters
 	r.walk(n.Get("params"), nil)
+	r.planning = planning
 	if r.query.assignsAny = n.Get("params") != nil; r.query.assignsAny {
 		r.walk(prepared.paramTypes, nil)
 	}
 
-	text, outer := r.text, r.prepared
+	text, outer, context := r.text, r.prepared, r.context
 	r.text, r.prepared = "", prepared
+	r.context.Param, r.context.Unbound = nil, false // its parameters are not the message's
 	for _, s := range prepared.Script.statements {
 		if !isQuery(s.tree.Kind()) {
 			r.refuse(forbidden("EXECUTE can run only SELECT, INSERT, UPDATE, DELETE and MERGE", "Send the statement itself."))
@@ -177,5 +183,5 @@ func (r *resolver) execute(n *syntax.Node) {
 		}
 		r.nested(s.tree)
 	}
-	r.text, r.prepared = text, outer
+	r.text, r.prepared, r.context = text, outer, context
 }

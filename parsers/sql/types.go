@@ -7,19 +7,21 @@ import (
 	"github.com/wirelatch/wirelatch/parsers/sql/syntax"
 )
 
-// Types are inferred only as far as is easy: for constants, casts and columns.
+// Types are inferred only as far as is easy: for constants, casts, columns
+// and calls that leave no choice.
 // Any other value is of a built-in type or of one that is in play, meaning that
 // something in the statement can produce it. That keeps a user's overload of =
 // or lower, or a cast, from being charged to statements that cannot reach it.
 
 var (
-	boolType  = catalog.Types.ID(16)
-	int8Type  = catalog.Types.ID(20)
-	int4Type  = catalog.Types.ID(23)
-	textType  = catalog.Types.ID(25)
-	jsonType  = catalog.Types.ID(114)
-	xmlType   = catalog.Types.ID(142)
-	jsonbType = catalog.Types.ID(3802)
+	boolType    = catalog.Types.ID(16)
+	int8Type    = catalog.Types.ID(20)
+	int4Type    = catalog.Types.ID(23)
+	textType    = catalog.Types.ID(25)
+	jsonType    = catalog.Types.ID(114)
+	xmlType     = catalog.Types.ID(142)
+	numericType = catalog.Types.ID(1700)
+	jsonbType   = catalog.Types.ID(3802)
 )
 
 // A valueType is what is known of a value's type. The zero one is any in play.
@@ -48,6 +50,13 @@ type typing struct {
 	assignsAny bool // values are assigned to types that are not tracked
 	populates  bool // rows are made from JSON or hstore
 
+	makesArrays bool
+	makesTable  bool // the result's columns become a table's
+
+	mixed [][]*syntax.Node // lists of values that get one type; nil for a value of any
+	held  []catalog.ID     // the types of the columns and rows that are mentioned
+
+	inferred    map[*syntax.Node]valueType
 	inPlay      map[catalog.ID]bool
 	allInPlay   bool // some relation's columns are not known
 	columnTypes map[catalog.Name]valueType
@@ -83,6 +92,9 @@ func (r *resolver) useType(id catalog.ID) {
 		r.remember(catalog.Use{Verb: catalog.Check, Object: id})
 		r.putInPlay(id)
 		r.checkDomains(id)
+		if r.defining && r.query.assignsAny { // it may be a new column's
+			r.adoptTypes(id)
+		}
 	}
 }
 
@@ -116,18 +128,6 @@ func (r *resolver) parts(id catalog.ID) []catalog.ID {
 }
 
 func (r *resolver) withParts(ids ...catalog.ID) []catalog.ID { return r.closure(ids, r.parts) }
-
-// checkDomains adds the effects of the checks that making such a value runs.
-func (r *resolver) checkDomains(id catalog.ID) {
-	if id.Builtin() || len(r.view.CheckedDomains()) == 0 || !r.firstTime(id, access{verb: catalog.Check}) {
-		return
-	}
-	for _, part := range r.withParts(id) {
-		for _, check := range r.view.Definitions(part) {
-			r.apply(check.Uses(), false)
-		}
-	}
-}
 
 // root strips arrays, domains and multiranges, which convert as what they hold.
 func (r *resolver) root(id catalog.ID) catalog.ID {
@@ -208,11 +208,17 @@ func (r *resolver) survey() {
 				columns, exact := r.view.Columns(id)
 				q.derived = q.derived || !exact
 				q.allInPlay = q.allInPlay || len(columns) == 0 && !id.Builtin()
-				if r.spend(len(columns)); q.usesWhole(name, s) {
+				if r.spend(len(columns)); q.usesWhole(name, s) || q.makesTable && len(q.stars) > 0 {
 					r.putInPlay(r.view.Relation(id).RowType)
+				}
+				if q.columns[name] || q.stars[name] {
+					q.held = append(q.held, r.view.Relation(id).RowType)
 				}
 				for _, column := range columns {
 					q.allInPlay = q.allInPlay || column.Type == 0
+					if q.columns[column.Name] || q.derived && q.usesWhole(name, s) {
+						q.held = append(q.held, column.Type)
+					}
 					if q.columns[column.Name] || !exact {
 						r.putInPlay(column.Type)
 						note(catalog.Name{Name: column.Name}, column.Type)
@@ -222,37 +228,6 @@ func (r *resolver) survey() {
 			}
 		}
 	}
-}
-
-func (r *resolver) typeOf(n *syntax.Node) valueType {
-	switch n.Kind() {
-	case "A_Const":
-		if n.IsString() || n.IsNull() {
-			return valueType{form: quoted}
-		} else if n.IsInteger() {
-			return valueType{exactly, int4Type}
-		}
-	case "NamedArgExpr", "ParamRef", "RowExpr", "CollateClause":
-		return valueType{form: adaptable}
-	case "TypeCast":
-		name := n.Get("typeName")
-		if refs := r.find(catalog.Types, nameOf(name.Get("names"))); len(refs) == 1 && name.Get("arrayBounds") == nil {
-			if t := r.view.Type(refs[0].id); t.Kind == catalog.Pseudo {
-				return valueType{form: adaptable}
-			}
-			return valueType{exactly, refs[0].id}
-		}
-	case "ColumnRef":
-		q, name := r.query, nameOf(n.Get("fields"))
-		if name.Name == "" || q.sources[name.Name] != nil && !r.isColumn(name.Schema, name.Name) { // maybe a whole row
-			return valueType{form: adaptable}
-		}
-		derived := func(s source) bool { return s.renamed || s.relations == nil }
-		if name.Schema == "" && !q.derived || r.isColumn(name.Schema, name.Name) && !slices.ContainsFunc(q.sources[name.Schema], derived) {
-			return q.columnTypes[name]
-		}
-	}
-	return valueType{}
 }
 
 // mayBe reports whether a value may be of a type, give or take arrays and domains.

@@ -64,6 +64,7 @@ func (r *resolver) expression(n *syntax.Node, kind string) {
 	case "A_Indirection":
 		r.indirection(n)
 	case "SubLink":
+		r.query.makesArrays = r.query.makesArrays || n.Str("subLinkType") == "ARRAY_SUBLINK"
 		if name := n.Get("operName"); name != nil {
 			r.compare(nameOf(name), n.Get("testexpr"), nil)
 		} else if n.Get("testexpr") != nil {
@@ -74,14 +75,17 @@ func (r *resolver) expression(n *syntax.Node, kind string) {
 			r.operator(nameOf(name), nil, nil)
 		}
 	case "CaseExpr":
-		r.query.mixes = true
+		r.mix(branchesOf(n))
 		if n.Get("arg") != nil {
 			for when := range n.Get("args").Each {
 				r.operator(equals, n.Get("arg"), when.Get("expr"))
 			}
 		}
-	case "CoalesceExpr", "MinMaxExpr", "A_ArrayExpr":
-		r.query.mixes = true
+	case "CoalesceExpr", "MinMaxExpr":
+		r.mix(branchesOf(n))
+	case "A_ArrayExpr":
+		r.query.makesArrays = true
+		r.mix(branchesOf(n))
 	case "RangeTableSample":
 		r.call(site{key: callKey{catalog.Functions, nameOf(n.Get("method")), 1}, args: make([]*syntax.Node, 1)})
 	default:
@@ -195,7 +199,7 @@ func (r *resolver) selectStmt(n *syntax.Node, in *ctes, s selection) {
 			s.locked[name.Str("relname")] = true
 		}
 	}
-	r.query.mixes = r.query.mixes || n.Get("larg") != nil || n.Get("valuesLists").Len() > 1
+	r.mixRows(n)
 
 	in = r.with(n.Get("withClause"), in)
 	for field := range n.Each {

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"encoding/binary"
 	"strconv"
 	"strings"
@@ -26,6 +27,7 @@ const (
 const (
 	Default policy.Verb = "default" // a column is given no value
 	Check   policy.Verb = "check"   // a value is made for a domain
+	Owns    policy.Verb = "owns"    // never: it names a column's own sequence
 )
 
 // A Definition is SQL that the server keeps, and runs when Event happens to Owner.
@@ -50,6 +52,7 @@ type Use struct {
 	Columns []string // those that an update sets; nil for any
 	Base    bool     // in the outermost FROM, where a write to the view goes
 	Operand ID       // the relation that is a call's constant first argument
+	Result  ID       // the type that a call returns, if that is a user's
 }
 
 // Uses returns what the definition does.
@@ -86,11 +89,11 @@ func EventOf(commandType string) policy.Verb {
 }
 
 func (d *Definition) read(root *syntax.Node) {
-	called := map[[2]ID]bool{}
-	call := func(verb policy.Verb, id, operand ID) {
-		if key := [2]ID{id, operand}; id != 0 && !called[key] {
+	called := map[[3]ID]bool{}
+	call := func(verb policy.Verb, id, operand, result ID) {
+		if key := [3]ID{id, operand, result}; id != 0 && !called[key] {
 			called[key] = true
-			d.Known = append(d.Known, Use{Verb: verb, Object: id, Operand: operand})
+			d.Known = append(d.Known, Use{Verb: verb, Object: id, Operand: operand, Result: result})
 		}
 	}
 	for n := range root.All {
@@ -100,19 +103,36 @@ func (d *Definition) read(root *syntax.Node) {
 		for field := range n.Each {
 			switch field.Field {
 			case "funcid", "opfuncid", "aggfnoid", "winfnoid", "tsmhandler":
-				call(Call, Functions.ID(oid(field)), relationConstant(n.Get("args").Item(0)))
+				result := cmp.Or(userType(n.Get("funcresulttype")), userType(n.Get("opresulttype")))
+				call(Call, Functions.ID(oid(field)), relationConstant(n.Get("args").Item(0)), result)
 			case "opno", "eqop", "sortop":
-				call(Call, Operators.ID(oid(field)), 0)
+				call(Call, Operators.ID(oid(field)), 0, 0)
 			case "opnos":
 				for operator := range field.Each {
-					call(Call, Operators.ID(oid(operator)), 0)
+					call(Call, Operators.ID(oid(operator)), 0, 0)
+				}
+			case "funccoltypes", "coltypes":
+				if n.Kind() != "RANGETBLENTRY" { // which only repeats the types of a WITH query
+					for column := range field.Each {
+						call(Check, userType(column), 0, 0)
+					}
 				}
 			}
 		}
-		if n.Kind() == "COERCETODOMAIN" {
-			call(Check, Types.ID(oid(n.Get("resulttype"))), 0)
+		switch n.Kind() {
+		case "COERCETODOMAIN", "COERCEVIAIO":
+			call(Check, userType(n.Get("resulttype")), 0, 0)
+		case "JSONRETURNING":
+			call(Check, userType(n.Get("typid")), 0, 0)
 		}
 	}
+}
+
+func userType(n *syntax.Node) ID {
+	if id := Types.ID(oid(n)); !id.Builtin() {
+		return id
+	}
+	return 0
 }
 
 func (d *Definition) readQuery(query *syntax.Node, outermost bool) {

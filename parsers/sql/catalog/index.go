@@ -96,7 +96,7 @@ func (k *ForeignKey) addTo(x *index) {
 
 func (d *Definition) addTo(x *index) {
 	x.definitions.add(d.Owner, d)
-	if d.Event == Check {
+	if d.Owner.Class() == Types {
 		x.checked.add(struct{}{}, d.Owner)
 	}
 }

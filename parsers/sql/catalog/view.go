@@ -124,12 +124,12 @@ func (v View) KeysTo(id ID) []*ForeignKey {
 	return find(v, id, func(x *index) multi[ID, *ForeignKey] { return x.keysTo })
 }
 
-// Definitions returns a relation's query, rules and defaults, or a domain's checks.
+// Definitions returns a relation's query, rules and defaults, or a domain's checks and default.
 func (v View) Definitions(id ID) []*Definition {
 	return find(v, id, func(x *index) multi[ID, *Definition] { return x.definitions })
 }
 
-// CheckedDomains returns the domains that have a check.
+// CheckedDomains returns the domains that have a check, or a default that calls something.
 func (v View) CheckedDomains() []ID {
 	return find(v, struct{}{}, func(x *index) multi[struct{}, ID] { return x.checked })
 }

@@ -1,6 +1,9 @@
 package syntax
 
-import "strconv"
+import (
+	"strconv"
+	"strings"
+)
 
 const nodeBytes = 96 // a Node, and its share of unused slab
 
@@ -158,6 +161,8 @@ func collapse(n *Node) (Node, bool) {
 			leaf.form = stringConstant
 		case n.Get("ival") != nil:
 			leaf.form, leaf.text = integerConstant, orZero(leaf.text)
+		case n.Get("fval") != nil && strings.Contains(leaf.text, "."):
+			leaf.form = decimalConstant
 		case n.Get("isnull") != nil:
 			leaf.form = nullConstant
 		}

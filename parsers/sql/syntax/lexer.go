@@ -248,6 +248,8 @@ func AppendShape(shape []byte, text string) ([]byte, bool) {
 		case Number:
 			if mark = 'n'; fitsInt4(text[token.Start:token.Stop]) {
 				mark = 'i'
+			} else if strings.IndexByte(text[token.Start:token.Stop], '.') >= 0 {
+				mark = 'd'
 			}
 		case String:
 			if mark = 's'; token.Stop == len(text) && !closed(text[token.Start:]) {

@@ -21,6 +21,7 @@ const (
 	constant // and the forms below: what the grammar calls A_Const
 	stringConstant
 	integerConstant
+	decimalConstant
 	nullConstant
 )
 
@@ -52,6 +53,9 @@ func (n *Node) IsString() bool { return n != nil && n.form == stringConstant }
 
 // IsInteger reports whether the node is a constant that fits an int4.
 func (n *Node) IsInteger() bool { return n != nil && n.form == integerConstant }
+
+// IsDecimal reports whether the node is a number with a point, and so a numeric.
+func (n *Node) IsDecimal() bool { return n != nil && n.form == decimalConstant }
 
 // IsNull reports whether the node is the constant NULL.
 func (n *Node) IsNull() bool { return n != nil && n.form == nullConstant }
