@@ -27,6 +27,9 @@ func TestASnapshotGivesTheLiveEffects(t *testing.T) {
 	conn := pgtest.Connect(t, pgtest.New(t, string(schema)+`;
 		create table parts (id int generated always as identity) partition by range (id);
 		create table part partition of parts default;
+		create domain checked as text check (value <> first_key());
+		create type form as (field checked);
+		create view filled as select json_populate_record(f, '{}') from (select null::form as f) s;
 		create rule tell as on insert to api_keys do also notify keys`).OwnerURL())
 	live, err := pgcatalog.Load(t.Context(), conn)
 	must(err)
@@ -39,6 +42,7 @@ func TestASnapshotGivesTheLiveEffects(t *testing.T) {
 	offline := catalog.New(saved.Entries)
 
 	statements := []string{"insert into parts default values", "insert into api_keys values (0)", "delete from customers", "drop table api_keys cascade"}
+	statements = append(statements, "table filled", "alter table orders drop id")
 	for line := range strings.Lines(string(cases)) {
 		statements = append(statements, line[strings.LastIndex(line, "\t")+1:])
 	}

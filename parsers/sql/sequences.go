@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/wirelatch/wirelatch/parsers/sql/catalog"
@@ -72,8 +73,11 @@ func (r *resolver) ownedSequences(table catalog.ID, column string) []catalog.ID 
 	var owned []catalog.ID
 	_, exact := r.view.Columns(table)
 	for _, definition := range r.view.Definitions(table) {
-		if r.spend(1) && definition.Event == catalog.Owns {
-			if use := definition.Uses()[0]; column == "" || !exact || use.Columns[0] == column {
+		if !r.spend(1) || definition.Event != catalog.Owns {
+			continue
+		}
+		for _, use := range definition.Uses() {
+			if column == "" || !exact || slices.Contains(use.Columns, column) {
 				owned = append(owned, use.Object)
 			}
 		}

@@ -147,13 +147,13 @@ func recordOf(entry Entry) *record {
 
 // MarshalJSON writes a use that came from the server, whose target is a word if it has one.
 func (u Use) MarshalJSON() ([]byte, error) {
-	return json.Marshal([]any{u.Verb, u.Object, u.Target.Join(""), u.Only, u.Columns, u.Base, u.Operand})
+	return json.Marshal([]any{u.Verb, u.Object, u.Target.Join(""), u.Only, u.Columns, u.Base, u.Operand, u.Result})
 }
 
 // UnmarshalJSON reads what [Use.MarshalJSON] wrote.
 func (u *Use) UnmarshalJSON(text []byte) error {
 	var word string
-	err := json.Unmarshal(text, &[]any{&u.Verb, &u.Object, &word, &u.Only, &u.Columns, &u.Base, &u.Operand})
+	err := json.Unmarshal(text, &[]any{&u.Verb, &u.Object, &word, &u.Only, &u.Columns, &u.Base, &u.Operand, &u.Result})
 	if u.Object == 0 {
 		u.Target = policy.Word.Target(word)
 	}
