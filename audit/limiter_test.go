@@ -95,3 +95,21 @@ func TestLimiterTableIsBounded(t *testing.T) {
 		}
 	})
 }
+
+func TestFailedLoginsDelayNoAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log := open(t, t.TempDir(), Options{AgentBytesPerSecond: 32_000})
+		ctx, cancel := context.WithCancel(t.Context())
+		for i := range 200 {
+			go func() { _ = log.Event(ctx, EventLoginFailed, fmt.Sprint(i), "") }()
+		}
+		synctest.Wait()
+		start := time.Now()
+		must(t, log.Event(t.Context(), "hold-approved", "operator", ""))
+		if waited := time.Since(start); waited != 0 {
+			t.Errorf("waited %v", waited)
+		}
+		cancel()
+		synctest.Wait()
+	})
+}

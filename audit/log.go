@@ -23,7 +23,7 @@ const (
 	// refusalWeight multiplies the cost of a record that no rule had to allow.
 	refusalWeight = 32
 
-	// eventSubjects is how many subjects' rates all events get between them.
+	// eventSubjects is how many subjects' rates all failed logins get between them.
 	// Whoever fails to log in may be able to vary the subject.
 	eventSubjects = 4
 )
@@ -81,7 +81,7 @@ type Log struct {
 
 	// Subjects are kept apart from agents, so that failing to log in under an
 	// agent's name does not slow that agent down.
-	agents, subjects, events *limiter
+	agents, subjects, logins *limiter
 }
 
 // Open begins a new chain in dir, which it creates if need be.
@@ -98,7 +98,7 @@ func Open(dir string, options Options) (*Log, error) {
 		writer:   w,
 		agents:   newLimiter(rate, w.closed),
 		subjects: newLimiter(rate, w.closed),
-		events:   newLimiter(rate*eventSubjects, w.closed),
+		logins:   newLimiter(rate*eventSubjects, w.closed),
 	}, nil
 }
 
@@ -148,8 +148,11 @@ func (l *Log) Event(ctx context.Context, kind, subject, detail string) error {
 		if err := l.subjects.wait(ctx, subject, cost); err != nil {
 			return err
 		}
-		if err := l.events.wait(ctx, "", cost); err != nil {
-			return err
+		// Anyone can fail to log in, and must not so delay an answer or a stop.
+		if kind == EventLoginFailed {
+			if err := l.logins.wait(ctx, "", cost); err != nil {
+				return err
+			}
 		}
 	}
 	_, err := l.writer.write(*body)
