@@ -26,9 +26,10 @@ type Need struct {
 // A tally is how far the votes go toward one need.
 type tally struct {
 	Need
-	passed []bool // for each step of the chain
-	people []Vote
-	alone  bool // a model has approved, and may
+	passed  []bool // for each step of the chain
+	people  []Vote
+	alone   bool // a model has approved, and may
+	stoodIn bool // a step was passed in person, and not through its approver
 }
 
 func (h Hold) tallies() []*tally {
@@ -50,8 +51,15 @@ func (t *tally) met() bool {
 	return t.alone || (!slices.Contains(t.passed, false) && t.short() == 0)
 }
 
-// short is how many more people must approve.
-func (t *tally) short() int { return max(0, max(1, t.Quorum)-t.different()) }
+// short is how many more people must approve. Whoever stands in for one step
+// may have answered another under a second account, so then it takes a head count.
+func (t *tally) short() int {
+	needed := max(1, t.Quorum)
+	if t.stoodIn {
+		needed = t.PeopleNeeded()
+	}
+	return max(0, needed-t.different())
+}
 
 // asks reports whether it is the approver's turn. Once the chain is through,
 // any of its people can make up the quorum.
@@ -90,7 +98,7 @@ func (t *tally) count(v Vote) error {
 		step = t.nextForPeople() // a person can stand in for people, never for a model
 	}
 	if step >= 0 {
-		t.passed[step] = true
+		t.passed[step], t.stoodIn = true, t.stoodIn || inPerson
 	}
 	t.people = append(t.people, v)
 	return nil
