@@ -121,7 +121,7 @@ func (g *Gate) awaitAnswer(ctx context.Context, r *Request, wait *Wait, digest s
 		g.storeFailed(err, held)
 		return hold, false
 	}
-	// A shared hold may have been opened outside a transaction, for longer.
+	// A shared hold may outlast what is left of this transaction's wait.
 	until := slices.MinFunc([]time.Time{hold.Expires, time.Now().Add(timeout)}, time.Time.Compare)
 	if hold.Status == approvals.Pending {
 		g.Log.Info("waiting for a person", "hold", hold.ID, "agent", hold.Agent, "endpoint", hold.Endpoint, "effect", g.redactEffect(*held.Effect).String())
@@ -271,7 +271,8 @@ func ruleNames(rules []*policy.Rule) []string {
 // digestOf names one exact action under the rules that hold it.
 func digestOf(r *Request, wait *Wait, rules []*policy.Rule) string {
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %q %q %q %q\n", r.Action.Agent, r.Endpoint.Definition, mapSlice(r.Action.Effects, describeEffect), r.Action.Params, ruleNames(rules))
+	fmt.Fprintf(hash, "%q %q %q %q %q %v\n",
+		r.Action.Agent, r.Endpoint.Definition, mapSlice(r.Action.Effects, describeEffect), r.Action.Params, ruleNames(rules), wait.InTransaction)
 	for _, rule := range rules {
 		fmt.Fprintf(hash, "%v\n", rule.Approval)
 	}

@@ -67,6 +67,15 @@ func TestTheCardShowsTheWholeAction(t *testing.T) {
 	})
 }
 
+func TestAWaitInATransactionHasACardThatSaysSo(t *testing.T) {
+	withRig(t, rigPolicy, func(t *testing.T, r *rig) {
+		outside, inside := r.send(rigChange), r.send(rigChange, func(c *rigCall) { c.wait.InTransaction = true })
+		if r.hold(outside.toldOf).InTransaction || !r.hold(inside.toldOf).InTransaction {
+			t.Error("each card should say where its own action waits")
+		}
+	})
+}
+
 func TestOneApprovalReleasesOneWaiter(t *testing.T) {
 	withRig(t, rigPolicy, func(t *testing.T, r *rig) {
 		calls := []*rigCall{r.send(rigChange), r.send(rigChange), r.send(rigChange), r.send(rigChange)}
@@ -154,12 +163,8 @@ func TestSilenceDenies(t *testing.T) {
 		{"by default", "", 10 * time.Minute, func(r *rig) *rigCall { return r.send(rigChange) }},
 		{"the smallest timeout wins", rigRule("hold", "quick", "update", `timeout = "3s"`), 3 * time.Second, func(r *rig) *rigCall { return r.send(rigChange) }},
 		{"in a transaction", "", 2 * time.Minute, func(r *rig) *rigCall { return r.send(rigChange, inTransaction) }},
-		{"in a transaction, sharing a longer hold", "", 2 * time.Minute, func(r *rig) *rigCall {
-			r.send(rigChange)
-			return r.send(rigChange, inTransaction)
-		}},
 		{"in a transaction, held a second time", "", 2 * time.Minute, func(r *rig) *rigCall {
-			twin, c := r.send(rigChange), r.send(rigChange, inTransaction)
+			twin, c := r.send(rigChange, inTransaction), r.send(rigChange, inTransaction)
 			time.Sleep(time.Minute)
 			twin.cancel(gateway.ErrWithdrawn)
 			return c
