@@ -68,11 +68,17 @@ func (g *Gate) issue(ctx context.Context, grant *access.Grant, ttl time.Duration
 
 // grantHeld gives what a hold's approvers agreed to for a while: a grant for each rule.
 func (g *Gate) grantHeld(ctx context.Context, hold approvals.Hold) error {
+	var people []string
+	for _, vote := range hold.Votes {
+		if vote.Approve && vote.Person != "" {
+			people = append(people, vote.Person)
+		}
+	}
 	return g.change(ctx, func(ctx context.Context) error {
 		for _, need := range hold.Needs {
 			grant := access.Grant{
 				Agent: hold.Agent, Endpoint: hold.Endpoint, HoldID: hold.ID, Effects: need.Scope, Exact: need.Exact,
-				Rule: need.Rule, By: hold.AnsweredBy, Reason: hold.Note,
+				Rule: need.Rule, People: people, By: hold.AnsweredBy, Reason: hold.Note,
 			}
 			if err := g.issue(ctx, &grant, hold.GrantFor()); err != nil {
 				return err
@@ -108,6 +114,18 @@ func compileGrant(cfg *config.Config, grant access.Grant) (*policy.Grant, error)
 		compiled.Label = "grant " + grant.ID
 	}
 	return compiled, err
+}
+
+// checkGivers objects to a grant for a rule that, as it is now, takes approvals
+// from none of those who gave it.
+func checkGivers(cfg *config.Config, grant access.Grant) error {
+	for _, rule := range cfg.Rules {
+		if rule.Verdict == policy.Hold && rule.Name == grant.Rule && rule.People != nil &&
+			!slices.ContainsFunc(grant.People, func(name string) bool { return slices.Contains(rule.People, name) }) {
+			return fmt.Errorf("%s takes approvals only from %s", rule, strings.Join(rule.People, ", "))
+		}
+	}
+	return nil
 }
 
 // needsOf says what each of the holding rules asks for, and what approving for

@@ -125,6 +125,26 @@ func TestAGrantBeatsNothingButOneRulesApprovals(t *testing.T) {
 	})
 }
 
+func TestAGrantStandsInOnlyForThePeopleWhoGaveIt(t *testing.T) {
+	only := func(name string) string {
+		return rigReads + "person \"operator\" {\naccounts = [\"terminal:operator\"]\n}\nperson \"dba\" {\naccounts = [\"terminal:dba\"]\n}\n" +
+			rigRule("hold", "changes", "update", "people = [person."+name+"]")
+	}
+	withRig(t, rigPolicy, func(t *testing.T, r *rig) {
+		r.grant("update", "public.users")
+		r.reload(only("operator"))
+		r.want(r.send("update public/users"), "waiting")
+
+		c, late := r.send(rigChange), r.send("update public/late")
+		r.must(r.approveFor(c, time.Hour))
+		r.want(r.send(rigChange), "allowed")
+		r.reload(only("dba"))
+		r.want(r.send(rigChange), "waiting")
+		r.must(r.approveFor(late, time.Hour))
+		r.want(late, "waiting")
+	})
+}
+
 func TestAGrantThatWouldDoNothingIsRefused(t *testing.T) {
 	withRig(t, rigPolicy+rigRule("hold", "reviews", "update")+rigRule("hold", "drops", "drop", "signed = true"), func(t *testing.T, r *rig) {
 		for _, tt := range [][4]string{

@@ -99,7 +99,8 @@ func (g *Gate) publish(next *standing) {
 func (g *Gate) withGrants(cfg *config.Config, grants []access.Grant) *config.Config {
 	var compiled []*policy.Grant
 	for _, grant := range grants {
-		if one, err := compileGrant(cfg, grant); err != nil {
+		one, err := compileGrant(cfg, grant)
+		if err = errors.Join(err, checkGivers(cfg, grant)); err != nil {
 			g.Log.Warn("a grant does not fit the configuration, and has no effect", "grant", grant.ID, "error", err)
 		} else {
 			compiled = append(compiled, one)

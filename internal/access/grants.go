@@ -34,6 +34,9 @@ type Grant struct {
 	// rules that say granted = true.
 	Rule string `json:"rule,omitempty"`
 
+	// People are the declared ones among that hold's approvers.
+	People []string `json:"people,omitempty"`
+
 	By      string      `json:"by"`
 	Reason  string      `json:"reason,omitempty"`
 	Created time.Time   `json:"created"`
