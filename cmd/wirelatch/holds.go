@@ -97,12 +97,8 @@ func holdsAnswerCommand(a *approver, approve bool, use, short string) *cobra.Com
 			if err != nil {
 				return err
 			}
-			var hold approvals.Hold
-			if answer.By = cli.Operator(); client.Key == nil {
-				hold, err = client.Answer(cmd.Context(), args[0], answer)
-			} else {
-				hold, err = signAnswer(cmd, client, args[0], answer, unasked)
-			}
+			answer.By = cli.Operator()
+			hold, err := giveAnswer(cmd, client, args[0], answer, unasked)
 			if err != nil {
 				return fmt.Errorf("hold %s: %w", args[0], err)
 			}
@@ -112,26 +108,38 @@ func holdsAnswerCommand(a *approver, approve bool, use, short string) *cobra.Com
 	cmd.Flags().StringVar(&answer.Note, "note", "", "why, for the audit log")
 	if approve {
 		cmd.Flags().DurationVar(&answer.For, "for", 0, "also approve the same effects for this long, such as 30m")
-		cmd.Flags().BoolVarP(&unasked, "yes", "y", false, "with --key, sign without showing the card and asking")
+		cmd.Flags().BoolVarP(&unasked, "yes", "y", false, "approve without showing the card and asking")
 	}
 	return cmd
 }
 
-// signAnswer shows the card that it is about to sign for.
-func signAnswer(cmd *cobra.Command, client console.Client, id string, answer approvals.Answer, unasked bool) (approvals.Hold, error) {
-	seen, err := client.Hold(cmd.Context(), id)
-	if err == nil {
-		err = seen.Answerable()
+// giveAnswer first shows a card that is to be signed for, or that a person at a
+// terminal may know only from a shortened line of the list.
+func giveAnswer(cmd *cobra.Command, client console.Client, id string, answer approvals.Answer, unasked bool) (approvals.Hold, error) {
+	if client.Key == nil && (unasked || !onTerminal()) {
+		return client.Answer(cmd.Context(), id, answer)
 	}
+	seen, err := client.Hold(cmd.Context(), id)
 	if err != nil {
 		return approvals.Hold{}, err
 	}
-	if !unasked {
-		cmd.PrintErr(cli.Card(seen, time.Now()), "\nSign an approval of exactly this? [y/N] ")
-		reply, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // no reply is no
-		if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(reply))) {
-			return approvals.Hold{}, errors.New("nothing was signed; answer y, or give --yes")
+	if client.Key == nil {
+		if seen.Answerable() == nil && cli.Shortens(seen.Card) && !confirms(cmd, seen, "Approve exactly this?") {
+			return approvals.Hold{}, errors.New("nothing was approved; answer y, or give --yes")
 		}
+		return client.Answer(cmd.Context(), id, answer)
+	}
+	if err := seen.Answerable(); err != nil {
+		return approvals.Hold{}, err
+	}
+	if !unasked && !confirms(cmd, seen, "Sign an approval of exactly this?") {
+		return approvals.Hold{}, errors.New("nothing was signed; answer y, or give --yes")
 	}
 	return client.AnswerSigned(cmd.Context(), seen, answer)
+}
+
+func confirms(cmd *cobra.Command, hold console.HoldDetail, question string) bool {
+	cmd.PrintErr(cli.Card(hold, time.Now()), "\n", question, " [y/N] ")
+	reply, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // no reply is no
+	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(reply)))
 }

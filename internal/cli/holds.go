@@ -44,6 +44,9 @@ func timeLeft(hold approvals.Hold, now time.Time) string {
 	return hold.Expires.Sub(now).Round(time.Second).String() + " left"
 }
 
+// Shortens reports whether the card's line in [HoldTable] leaves anything out.
+func Shortens(card approvals.Card) bool { return brief(card) != plaintext.Line(card.Text) }
+
 // brief puts what is missing first, where the agent's text cannot push it out of sight.
 func brief(card approvals.Card) string {
 	const width = 72
