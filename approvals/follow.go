@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 )
 
@@ -96,9 +97,22 @@ func (q *Queue) showNext(ctx context.Context, id string, approver Approver, desk
 
 func (q *Queue) show(ctx context.Context, hold Hold, approver Approver, desk Desk, last *showing, state string) error {
 	limited, cancel := context.WithTimeout(ctx, showTimeout)
+	var watching sync.WaitGroup
+	defer watching.Wait()
 	defer cancel()
+	if *last == (showing{}) {
+		// Or an agent could pile up any number of calls, by asking and cancelling.
+		watching.Go(func() {
+			if now, err := q.Wait(limited, hold.ID); now.Status == Withdrawn || errors.Is(err, ErrUnknown) {
+				cancel()
+			}
+		})
+	}
 	memo, failure := approver.Show(limited, desk, hold, last.memo)
 	if failure != nil {
+		if memo == "" && errors.Is(limited.Err(), context.Canceled) {
+			return ctx.Err() // nil if the hold was withdrawn, which is no fault of the approver's
+		}
 		if memo == "" || memo == last.memo {
 			return failure
 		}

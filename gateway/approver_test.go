@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -19,6 +20,7 @@ import (
 type diarist struct {
 	mu    sync.Mutex
 	down  bool
+	hung  *atomic.Int64 // if set, it never returns, and counts the calls under way
 	desk  approvals.Desk
 	shown []string
 }
@@ -30,7 +32,13 @@ func (d *diarist) Run(_ context.Context, desk approvals.Desk) error {
 	return nil
 }
 
-func (d *diarist) Show(_ context.Context, _ approvals.Desk, hold approvals.Hold, memo string) (string, error) {
+func (d *diarist) Show(ctx context.Context, _ approvals.Desk, hold approvals.Hold, memo string) (string, error) {
+	if d.hung != nil {
+		d.hung.Add(1)
+		defer d.hung.Add(-1)
+		<-ctx.Done()
+		return memo, ctx.Err()
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.down {
@@ -125,5 +133,21 @@ func TestAnApproverThatIsDownBlocksNothing(t *testing.T) {
 		a.setDown(false)
 		time.Sleep(time.Minute)
 		r.wantShown(a, "Waiting for a")
+	})
+}
+
+func TestWithdrawnHoldsDoNotPileUpAtASlowApprover(t *testing.T) {
+	withRig(t, rigPolicy, func(t *testing.T, r *rig) {
+		a := &diarist{hung: new(atomic.Int64)}
+		defer r.staff(a)()
+		r.send("update public/kept")
+		for range 2 * approvals.MaxOpen {
+			c := r.send(rigChange)
+			c.cancel(gateway.ErrWithdrawn)
+			r.want(c, "cancelled")
+		}
+		if calls := a.hung.Load(); calls != 1 {
+			t.Errorf("%d calls are under way for one open hold", calls)
+		}
 	})
 }
