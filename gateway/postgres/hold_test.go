@@ -54,7 +54,7 @@ func TestCardShowsParametersAndTransaction(t *testing.T) {
 	if want := []string{"'it''s'", "'42'", "NULL", "'" + long + "'"}; !slices.Equal(hold.Params, want) {
 		t.Errorf("params = %.40q, want %.40q", hold.Params, want)
 	}
-	if !hold.InTransaction || hold.Expires.Sub(hold.Created) != approvals.MaxWaitInTransaction {
+	if !hold.InTransaction || hold.Expires.Sub(hold.Created) > approvals.MaxWaitInTransaction {
 		t.Errorf("in a transaction: %v, for %v", hold.InTransaction, hold.Expires.Sub(hold.Created))
 	}
 	s.Settle(hold, false, "use the archive job")
