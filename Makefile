@@ -20,11 +20,8 @@ queries:
 	@scripts/install postgresql
 	QUERIES="$$(cd "$(QUERIES)" && pwd)" go test -count=1 -v -run TestQueries $(TESTFLAGS) ./e2e/drivers
 
-# With -race, lint reuses the tests' build of the two large C libraries.
 lint:
-	@scripts/install golangci-lint
-	go vet -race ./...
-	GOFLAGS="$$(go env GOFLAGS) -race" "$$(scripts/install --cache)/go/golangci-lint/golangci-lint" run
+	@scripts/lint
 
 bench: build
 	@scripts/install postgresql pgbouncer kubernetes
