@@ -1,0 +1,44 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wirelatch/wirelatch/internal/policydiff"
+)
+
+func policyDiffCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "diff OLD NEW",
+		Short:   "Show what a change lets agents do; each side is a file, folder or git revision",
+		Example: "  wirelatch policy diff -c policy origin/main HEAD --format markdown",
+		Args:    cobra.ExactArgs(2),
+	}
+	auditDir := cmd.Flags().String("audit", "", "also replay the audit log in this `folder`")
+	format := cmd.Flags().String("format", "text", "text or markdown")
+	failOnWiden := cmd.Flags().Bool("fail-on-widen", false, "exit 1 if anything widens")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		words := map[string]func(*policydiff.Report) string{"text": (*policydiff.Report).Text, "markdown": (*policydiff.Report).Markdown}[*format]
+		if words == nil {
+			return usagef("--format is text or markdown")
+		}
+		before, oldErr := policydiff.Load(cmd.Context(), args[0], a.configPath())
+		after, newErr := policydiff.Load(cmd.Context(), args[1], a.configPath())
+		err := errors.Join(oldErr, newErr)
+		if err != nil {
+			return err
+		}
+		report := policydiff.Compare(before, after)
+		if *auditDir != "" {
+			if report.Traffic, err = policydiff.Replay(before, after, *auditDir); err != nil {
+				return err
+			}
+		}
+		if err := show(cmd, words(report)); err != nil || !*failOnWiden || len(report.Widenings) == 0 {
+			return err
+		}
+		return errors.New("the change widens the policy")
+	}
+	return cmd
+}
