@@ -96,7 +96,7 @@ func newSealer() (sealer, error) {
 
 func seal[T any](s sealer, purpose string, value T) (string, error) {
 	plain, err := json.Marshal(sealed[T]{value, time.Now().Add(flowLife)})
-	return base64.RawURLEncoding.EncodeToString(s.aead.Seal(nil, nil, plain, []byte(purpose))), err //nolint:gosec // this AEAD makes its own nonce
+	return base64.RawURLEncoding.EncodeToString(s.aead.Seal(nil, nil, plain, []byte(purpose))), err // this AEAD makes its own nonce
 }
 
 func unseal[T any](s sealer, purpose, text string) (T, error) {
