@@ -11,7 +11,7 @@ import (
 
 func policyCommand(a *app) *cobra.Command {
 	return group("policy", "Check and try the policy, with no gateway and no secret", policyCheckCommand(a), policyFmtCommand(a), policyExplainCommand(a),
-		policyTestCommand(a), policySnapshotCommand(a), policyDiffCommand(a))
+		policyTestCommand(a), policySnapshotCommand(a), policyDiffCommand(a), policyLearnCommand(a))
 }
 
 func policyExplainCommand(a *app) *cobra.Command {

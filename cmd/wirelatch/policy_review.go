@@ -5,6 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/learn"
 	"github.com/wirelatch/wirelatch/internal/policydiff"
 )
 
@@ -41,4 +43,27 @@ func policyDiffCommand(a *app) *cobra.Command {
 		return errors.New("the change widens the policy")
 	}
 	return cmd
+}
+
+func policyLearnCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "learn AGENT",
+		Short: "Print rules and tests for what an agent was refused; nothing is applied",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			files, err := config.Read(a.configPath())
+			if err != nil {
+				return err
+			}
+			dir, err := a.auditDir()
+			if err != nil {
+				return err
+			}
+			text, err := learn.Propose(files, args[0], dir)
+			if text == "" && err == nil {
+				text = "# No recorded refusal lacks a rule.\n"
+			}
+			return errors.Join(show(cmd, text), err)
+		},
+	}
 }
