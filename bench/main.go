@@ -28,6 +28,7 @@ var suites = []suite{
 	{"git", benchGit},
 	{"aws", benchAWS},
 	{"kubernetes", benchKubernetes},
+	{"policy", benchPolicy},
 }
 
 func main() {
