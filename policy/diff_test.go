@@ -109,7 +109,7 @@ func needsSignature(d policy.Decision) bool {
 }
 
 func TestDiffMissesNoWidening(t *testing.T) {
-	d, widened := dice{rand.New(rand.NewPCG(1, 6))}, 0
+	d, widened := dice{rand.New(rand.NewPCG(1, 6))}, 0 //nolint:gosec // seeded, so that a failure repeats
 	for range 400 {
 		on := guardedEndpoint(d.IntN(2) == 0, d.IntN(2) == 0)
 		was, now := d.drafts()
