@@ -142,18 +142,20 @@ func cutQuoted(text string) (name, rest string, ok bool) {
 }
 
 func formatDotted(target policy.Target) string {
-	parts := make([]string, len(target.Segments))
-	for i, segment := range target.Segments {
-		parts[i] = "*"
+	parts := make([]string, 0, 3) // stays on the stack: every audit record comes here
+	for _, segment := range target.Segments {
+		name := "*"
 		if !segment.Any {
-			parts[i] = quoteName(segment.Name)
+			name = quoteName(segment.Name)
 		}
+		parts = append(parts, name)
 	}
 	return strings.Join(parts, ".")
 }
 
 func quoteName(name string) string {
-	if name != "" && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_$") == "" {
+	special := func(c rune) bool { return (c < 'a' || c > 'z') && (c < '0' || c > '9') && c != '_' && c != '$' }
+	if name != "" && !strings.ContainsFunc(name, special) {
 		return name
 	}
 	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
