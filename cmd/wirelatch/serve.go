@@ -8,6 +8,7 @@ import (
 	"github.com/wirelatch/wirelatch/internal/agentenv"
 	"github.com/wirelatch/wirelatch/internal/cli"
 	"github.com/wirelatch/wirelatch/internal/server"
+	"github.com/wirelatch/wirelatch/internal/threads"
 )
 
 func serveCommand(a *app) *cobra.Command {
@@ -26,6 +27,7 @@ func serveCommand(a *app) *cobra.Command {
 				return err
 			}
 			cmd.Print(cli.Listening(gateway.Gate.Config(), a.program()) + cli.ConsoleLink(gateway.Console.OperatorLink(), a.program()))
+			go threads.Fit(ctx)
 			defer log.Info("stopped")
 			return gateway.Run(ctx)
 		},
