@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/internal/rawconn"
 )
 
 const protocolName = "postgres"
@@ -46,6 +47,7 @@ func Serve(ctx context.Context, gate *gateway.Gate, listener net.Listener) error
 		conn, err := listener.Accept()
 		switch {
 		case err == nil:
+			conn = rawconn.Wrap(conn)
 			stay, evict := context.WithCancel(ctx)
 			g := &greeting{server: srv, raw: conn, conn: conn, leaveLobby: strangers.enter(evict)}
 			connections.Go(func() {

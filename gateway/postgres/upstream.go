@@ -12,6 +12,7 @@ import (
 
 	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/rawconn"
 )
 
 // An upstream is an admitted session's way to its database.
@@ -51,7 +52,13 @@ func (u upstream) connect(ctx context.Context, settings map[string]string) (*pgc
 	}
 	cfg.User, cfg.Password = login.User, login.Password.Reveal()
 	cfg.LookupFunc = func(_ context.Context, host string) ([]string, error) { return []string{host}, nil }
-	cfg.DialFunc = func(ctx context.Context, _, _ string) (net.Conn, error) { return u.permit.Dial(ctx, u.host()) }
+	cfg.DialFunc = func(ctx context.Context, _, _ string) (net.Conn, error) {
+		conn, err := u.permit.Dial(ctx, u.host())
+		if err != nil {
+			return nil, err
+		}
+		return rawconn.Wrap(conn), nil
+	}
 	cfg.TLSConfig, cfg.Fallbacks = attempts[0], nil
 	for _, attempt := range attempts[1:] {
 		cfg.Fallbacks = append(cfg.Fallbacks, &pgconn.FallbackConfig{Host: cfg.Host, Port: cfg.Port, TLSConfig: attempt})

@@ -1,0 +1,6 @@
+// Package rawconn reads and writes sockets without telling Go's scheduler.
+//
+// A socket call never blocks, but a write can take long enough for the scheduler
+// to hand the processor to another thread, at more cost than the call itself.
+// Deadlines and Close work as on the wrapped connection.
+package rawconn
