@@ -172,7 +172,7 @@ func (e *entry) evaluate(a *Action, effect *Effect) (applies bool, objection str
 	if e.when != nil {
 		applies, err := e.when(a, effect)
 		if err != nil {
-			return true, "its condition could not be evaluated: " + err.Error()
+			return true, "its condition " + Unevaluated + err.Error()
 		}
 		if !applies {
 			return false, ""
@@ -184,7 +184,7 @@ func (e *entry) evaluate(a *Action, effect *Effect) (applies bool, objection str
 	if e.require != nil {
 		met, err := e.require(a, effect)
 		if err != nil {
-			return true, "its requirement could not be evaluated: " + err.Error()
+			return true, "its requirement " + Unevaluated + err.Error()
 		}
 		if !met {
 			return true, "it requires " + e.rule.RequireText

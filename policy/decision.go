@@ -22,6 +22,9 @@ func (v Verdict) String() string {
 	}
 }
 
+// Unevaluated is in the reason for a denial that a when or require caused by failing.
+const Unevaluated = "could not be evaluated: "
+
 // A Decision is the verdict on an action, and what led to it.
 type Decision struct {
 	Verdict Verdict

@@ -100,7 +100,7 @@ func run() int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(os.Stderr, plaintext.Block(err.Error()))
+	fmt.Fprintln(os.Stderr, plaintext.Log(plaintext.Block(err.Error())))
 	if started && !errors.As(err, new(usageError)) {
 		return exitFailure
 	}

@@ -78,7 +78,7 @@ func policyFmtCommand(a *app) *cobra.Command {
 		if *check && len(files) > 0 {
 			err = fmt.Errorf("these are not in the standard layout; run `%s policy fmt`", a.program())
 		}
-		return errors.Join(show(cmd, linesOf(files, func(file config.File) string { return plaintext.Line(file.Path) })), err)
+		return errors.Join(show(cmd, linesOf(files, func(file config.File) string { return plaintext.Log(plaintext.Line(file.Path)) })), err)
 	}
 	return cmd
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/internal/plaintext"
+	"github.com/wirelatch/wirelatch/policy"
 )
 
 // A Report is the result of running a configuration's test blocks.
@@ -80,6 +81,8 @@ func (r *Reader) run(test *config.Test) Result {
 		result.Failure = "the SQL does not parse, so no rule is tested; correct it, or expect this with reason = \"...\""
 	case e.Verdict != test.Verdict:
 		result.Failure = fmt.Sprintf("got %s, want %s", e.Verdict, test.Verdict)
+	case test.Reason == "" && (test.Request != "" && reading.Action.Problem != nil || strings.Contains(e.Reason, policy.Unevaluated)):
+		result.Failure = "it is denied for its form or host, not by what a rule says; correct it, or expect this with reason = \"...\""
 	case test.Rule != "" && (e.Rule == nil || e.Rule.Name != test.Rule):
 		result.Failure = fmt.Sprintf("the rule %q did not decide it", test.Rule)
 	case !strings.Contains(e.Reason, test.Reason):
@@ -115,5 +118,5 @@ func (r *Report) String() string {
 		add("SQL for endpoint %q was judged without a snapshot, so views, foreign keys and functions may add effects; see `wirelatch policy snapshot`.", endpoint)
 	}
 	add("%d passed, %d failed.", len(r.Tests)-r.Failed, r.Failed)
-	return strings.Join(lines, "\n") + "\n"
+	return plaintext.Log(strings.Join(lines, "\n")) + "\n"
 }

@@ -100,7 +100,7 @@ func (c *checker) warn(at hcl.Range, code, format string, args ...any) {
 
 // String is the finding as a line for a terminal.
 func (f Finding) String() string {
-	return plaintext.Line(fmt.Sprintf("%s:%d: %s: %s [%s]", f.File, f.Line, f.Severity, f.Message, f.Code))
+	return plaintext.Log(plaintext.Line(fmt.Sprintf("%s:%d: %s: %s [%s]", f.File, f.Line, f.Severity, f.Message, f.Code)))
 }
 
 var (

@@ -5,6 +5,7 @@ package plaintext
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -22,6 +23,14 @@ func Block(text string) string {
 		return r == '\n' || r == '\t' || Visible(r)
 	})
 }
+
+// Log takes text that is safe on a terminal, and spells out what a CI runner would
+// obey as a command: :: at the start of a line, and ##[ anywhere.
+func Log(text string) string {
+	return leadingColons.ReplaceAllString(strings.ReplaceAll(text, "##[", `##\x5b`), `$1\x3a:`)
+}
+
+var leadingColons = regexp.MustCompile(`(?m)^([ \t]*)::`)
 
 // Visible reports whether r is a plain space or draws something.
 func Visible(r rune) bool {

@@ -42,3 +42,10 @@ func TestNoControlOrFormatCharacterSurvives(t *testing.T) {
 		}
 	}
 }
+
+func TestALogHoldsNoCommand(t *testing.T) {
+	got := Log("::error::a\n \t::add-mask::b\nid::text ##[group]c")
+	if want := "\\x3a:error::a\n \t\\x3a:add-mask::b\nid::text ##\\x5bgroup]c"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -36,7 +36,7 @@ func For(record audit.Record, name, verdict string) (string, error) {
 	if verdict == "" && record.HoldID != "" {
 		test.Verdict = "hold" // what the policy said, whatever a person then did
 	}
-	if q.SQL != "" && len(record.Effects) == 0 && record.Verdict == "deny" && test.Verdict == "deny" {
+	if len(record.Effects) == 0 && record.Verdict == "deny" && test.Verdict == "deny" {
 		test.Reason = record.Reason
 	}
 	return write(test), nil
