@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"iter"
@@ -17,11 +18,17 @@ type position struct {
 // Read yields every record in dir, oldest first, and stops at the first error.
 // It does not check hashes: [Verify] does.
 func Read(dir string) iter.Seq2[Record, error] {
-	return readAfter(dir, map[int]position{})
+	return readAfter(dir, map[int]position{}, true)
+}
+
+// ReadWithoutOutcomes is [Read] for those who need only what was decided. It
+// does not decode the outcomes, which are half of a log.
+func ReadWithoutOutcomes(dir string) iter.Seq2[Record, error] {
+	return readAfter(dir, map[int]position{}, false)
 }
 
 // readAfter yields the records past seen, which it keeps up to date.
-func readAfter(dir string, seen map[int]position) iter.Seq2[Record, error] {
+func readAfter(dir string, seen map[int]position, outcomes bool) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		chains, err := listChains(dir)
 		if err != nil {
@@ -30,7 +37,7 @@ func readAfter(dir string, seen map[int]position) iter.Seq2[Record, error] {
 		}
 		var sources []iter.Seq2[Record, error]
 		for _, files := range chains {
-			sources = append(sources, chainAfter(dir, files, seen))
+			sources = append(sources, chainAfter(dir, files, seen, outcomes))
 		}
 		for record, err := range merge(sources) {
 			if record.Kind != KindHeader && !yield(record, err) {
@@ -42,7 +49,7 @@ func readAfter(dir string, seen map[int]position) iter.Seq2[Record, error] {
 
 // chainAfter yields one chain's records past seen. Of its headers it yields
 // only the first, which tells merge when the chain began.
-func chainAfter(dir string, files []fileName, seen map[int]position) iter.Seq2[Record, error] {
+func chainAfter(dir string, files []fileName, seen map[int]position, outcomes bool) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		for _, name := range files {
 			at := seen[name.chain]
@@ -52,10 +59,15 @@ func chainAfter(dir string, files []fileName, seen map[int]position) iter.Seq2[R
 			if name.part > at.part {
 				at = position{part: name.part}
 			}
-			for line, err := range linesFrom(name.in(dir), at.offset) {
-				record, err := parseLine(name.in(dir), line, err)
+			path := name.in(dir)
+			for line, err := range linesFrom(path, at.offset) {
 				at.offset += int64(len(line))
 				seen[name.chain] = at
+				// No text that an agent wrote has this in it, since its quotes are escaped.
+				if !outcomes && err == nil && bytes.Contains(line, []byte(`,"kind":"outcome"`)) {
+					continue
+				}
+				record, err := parseLine(path, line, err)
 				if record.Kind == KindHeader && name != files[0] {
 					continue
 				}
@@ -200,7 +212,7 @@ func Follow(ctx context.Context, dir string, n int) iter.Seq2[Record, error] {
 			}
 		}
 		for {
-			for record, err := range readAfter(dir, seen) {
+			for record, err := range readAfter(dir, seen, true) {
 				if !yield(record, err) || err != nil || ctx.Err() != nil {
 					return
 				}

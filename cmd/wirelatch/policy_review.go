@@ -25,7 +25,7 @@ func policyDiffCommand(a *app) *cobra.Command {
 		if words == nil {
 			return usagef("--format is text or markdown")
 		}
-		before, oldErr := policydiff.Load(cmd.Context(), args[0], a.configPath())
+		before, oldErr := policydiff.LoadOld(cmd.Context(), args[0], a.configPath())
 		after, newErr := policydiff.Load(cmd.Context(), args[1], a.configPath())
 		err := errors.Join(oldErr, newErr)
 		if err != nil {
@@ -46,9 +46,10 @@ func policyDiffCommand(a *app) *cobra.Command {
 }
 
 func policyLearnCommand(a *app) *cobra.Command {
-	return &cobra.Command{
+	var all bool
+	cmd := &cobra.Command{
 		Use:   "learn AGENT",
-		Short: "Print rules and tests for what an agent was refused; nothing is applied",
+		Short: "Print rules and tests for what an agent was refused, or all that it did; nothing is applied",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			files, err := config.Read(a.configPath())
@@ -59,11 +60,17 @@ func policyLearnCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			text, err := learn.Propose(files, args[0], dir)
+			propose := learn.Propose
+			if all {
+				propose = learn.ProposeAfresh
+			}
+			text, err := propose(files, args[0], dir)
 			if text == "" && err == nil {
-				text = "# No recorded refusal lacks a rule.\n"
+				text = "# Nothing that is recorded needs a new rule.\n"
 			}
 			return errors.Join(show(cmd, text), err)
 		},
 	}
+	cmd.Flags().BoolVar(&all, "all", false, "cover all recorded traffic, in place of the allow rules that have no condition")
+	return cmd
 }

@@ -1,5 +1,5 @@
-// Package learn proposes rules for what an agent was refused for lack of one.
-// Targets are spelled out, so that no name that an agent chose becomes a pattern.
+// Package learn proposes rules from an agent's recorded traffic. No name that an
+// agent chose is taken for a pattern.
 package learn
 
 import (
@@ -34,6 +34,10 @@ type group struct{ verdict, endpoint, verb string }
 // Propose returns rules and tests to add to files, for the agent's effects in the
 // audit log in dir that no rule covers.
 func Propose(files []config.File, agent, dir string) (string, error) {
+	return propose(files, agent, dir, false)
+}
+
+func propose(files []config.File, agent, dir string, all bool) (string, error) {
 	cfg, err := config.Parse(files)
 	if err != nil {
 		return "", err
@@ -41,14 +45,23 @@ func Propose(files []config.File, agent, dir string) (string, error) {
 	if cfg.Agents[agent] == nil {
 		return "", fmt.Errorf("unknown agent %q; %s", agent, policy.Suggest(agent, slices.Collect(maps.Keys(cfg.Agents))))
 	}
-	seen, targets, notes := map[use]bool{}, map[group][]string{}, ""
-	for record, err := range audit.Read(dir) {
+	seen, noted, targets, notes := map[use]bool{}, map[string]bool{}, map[group][]string{}, ""
+	for record, err := range audit.ReadWithoutOutcomes(dir) {
 		if err != nil {
 			return "", err
 		}
+		if record.Agent != agent || !all && record.Verdict != policy.Deny.String() {
+			continue
+		}
+		if note := leftOutWhole(cfg, &record); note != "" {
+			if !noted[note] {
+				noted[note], notes = true, notes+note
+			}
+			continue
+		}
 		for _, e := range record.Effects {
 			u := use{record.Endpoint, e.Verb, e.Target}
-			if record.Agent != agent || record.Verdict != policy.Deny.String() || e.Implied || seen[u] {
+			if e.Implied || seen[u] {
 				continue
 			}
 			if seen[u] = true; len(seen) > maxEffects {
@@ -73,6 +86,28 @@ func Propose(files []config.File, agent, dir string) (string, error) {
 	return text, nil
 }
 
+// leftOutWhole returns a comment if the record shows no need for any rule on its effects.
+func leftOutWhole(cfg *config.Config, record *audit.Record) string {
+	endpoint := cfg.Endpoints[record.Endpoint]
+	if endpoint == nil {
+		return ""
+	}
+	if len(record.Effects) == 0 && record.Verdict == policy.Deny.String() && !cfg.Policy.Reaches(record.Agent, endpoint.Name) {
+		return fmt.Sprintf("# Left out: refusals on %s that came before any effect. Let the agent reach it with one narrow rule, and learn again.\n", endpoint.Name)
+	}
+	action := policy.Action{Agent: record.Agent, Endpoint: record.Endpoint}
+	for _, recorded := range record.Effects {
+		if effect, err := endpoint.Effect(recorded.Verb, recorded.Target); err == nil {
+			effect.Implied, effect.Facts = recorded.Implied, noFacts{}
+			action.Effects = append(action.Effects, effect)
+		}
+	}
+	if rule := cfg.Policy.Decide(&action).Rule; rule != nil && rule.Verdict == policy.Deny && rule.When == nil {
+		return fmt.Sprintf("# Left out: every effect of the actions that %s refuses.\n", rule)
+	}
+	return ""
+}
+
 // verdictFor gives a use its verdict, or says why it gets none. Both are empty if
 // the policy now covers it.
 func verdictFor(cfg *config.Config, agent string, u use) (verdict, why string) {
@@ -81,7 +116,7 @@ func verdictFor(cfg *config.Config, agent string, u use) (verdict, why string) {
 		return "", "no such endpoint is declared"
 	}
 	effect, err := endpoint.Effect(u.verb, u.target)
-	if err != nil || len(effect.Target.Segments) > maxSegments || !isLiteral(u.target) {
+	if err != nil || len(effect.Target.Segments) > maxSegments || !isLiteral(namesIn(endpoint, u)) {
 		return "", "it is a set, or a rule cannot spell it safely"
 	}
 	effect.Facts = noFacts{}
@@ -98,6 +133,18 @@ func verdictFor(cfg *config.Config, agent string, u use) (verdict, why string) {
 		}
 	}
 	return policy.Hold.String(), ""
+}
+
+// namesIn returns the target without the stars that its verb has by nature: a
+// listing's objects and perhaps namespaces, or a fetch's refs.
+func namesIn(endpoint *config.Endpoint, u use) string {
+	switch {
+	case endpoint.Kubernetes != nil && (u.verb == "list" || u.verb == "watch") && strings.Count(u.target, "/") == 2:
+		return strings.TrimPrefix(strings.TrimSuffix(u.target, "/*"), "*/")
+	case u.verb == "fetch" && strings.Count(u.target, "/") >= 2:
+		return strings.TrimSuffix(u.target, "/**")
+	}
+	return u.target
 }
 
 // isLiteral refuses every star, since in the log a name of that spelling looks like a set.
@@ -118,7 +165,7 @@ func write(cfg *config.Config, agent string, targets map[group][]string) (text s
 	verbs, taken := map[scope][]string{}, map[string]bool{}
 	for g, list := range targets {
 		slices.Sort(list)
-		s := scope{g.verdict, g.endpoint, quoted(list)}
+		s := scope{g.verdict, g.endpoint, quoted(withoutNumbers(list))}
 		verbs[s] = append(verbs[s], g.verb)
 	}
 	for _, rule := range cfg.Rules {

@@ -1,6 +1,7 @@
 package learn_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -32,6 +33,58 @@ func TestNamesStayLiteral(t *testing.T) {
 	for _, want := range []string{"# Left out: query *", `allow "coder-api-get"`, `["/%2A", "/a\"$%7Bb%7D"]`, `hold "coder-api-post"`, `["post", "put"]`} {
 		if err != nil || !strings.Contains(text, want) {
 			t.Errorf("no %s (%v) in\n%s", want, err, text)
+		}
+	}
+}
+
+func TestItProposesWhatTheTrafficNeeds(t *testing.T) {
+	files := []config.File{{Path: "p.hcl", Text: `agent "coder" {}
+credential "password" "shop" {
+  user   = "app"
+  secret = env("PASSWORD")
+}
+endpoint "postgres" "shop" {
+  address    = "db.test"
+  credential = credential.shop
+}
+endpoint "kubernetes" "prod" { kubeconfig = "missing" }
+endpoint "http" "git" {
+  hosts = ["git.test"]
+  git   = true
+}
+deny "cards" {
+  endpoints = [endpoint.shop]
+  targets   = ["public.cards"]
+}
+`}}
+	dir := t.TempDir()
+	cfg, err := config.Parse(files)
+	log, errToo := audit.Open(dir, audit.Options{})
+	if err := errors.Join(err, errToo); err != nil {
+		t.Fatal(err)
+	}
+	for _, line := range []string{"shop", "shop select public.orders public.cards", "prod list dev/pods/* */services/* dev/*/*", "git fetch acme/shop/** acme/*/**", "git get /a/1/b /a/2/b /a/3/b /c/1 /1 /2 /3"} {
+		words := strings.Fields(line)
+		action := &policy.Action{Agent: "coder", Endpoint: words[0]}
+		for i := 2; i < len(words); i++ {
+			effect, err := cfg.Endpoints[words[0]].Effect(words[1], words[i])
+			if err != nil {
+				t.Fatal(err)
+			}
+			action.Effects = append(action.Effects, effect)
+		}
+		if _, err := log.Decided(t.Context(), &audit.Entry{Action: action}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := log.Close(); err != nil {
+		t.Fatal(err)
+	}
+	text, err := learn.Propose(files, "coder", dir)
+	for _, want := range []string{`= ["*/services/*", "dev/pods/*"]`, `= ["acme/shop/**"]`, `= ["/1", "/2", "/3", "/a/*/b", "/c/1"]`,
+		`deny "cards" refuses`, "refusals on shop that came before"} {
+		if err != nil || !strings.Contains(text, want) || strings.Contains(text, "orders") {
+			t.Errorf("want %s and no orders (%v) in\n%s", want, err, text)
 		}
 	}
 }

@@ -3,9 +3,12 @@ package policydiff
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"time"
 
 	"github.com/wirelatch/wirelatch/audit"
+	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/explain"
 	"github.com/wirelatch/wirelatch/policy"
 )
 
@@ -18,7 +21,7 @@ func (u *unrecorded) Fact(string) (policy.Value, error) {
 }
 
 // judge reports false if the record does not say enough for a verdict.
-func (s *Side) judge(record *audit.Record) (policy.Decision, bool) {
+func (s *Side) judge(record *audit.Record, reader *explain.Reader) (policy.Decision, bool) {
 	endpoint := s.Endpoints[record.Endpoint]
 	if endpoint == nil || s.Agents[record.Agent] == nil {
 		return policy.Decision{}, true
@@ -33,7 +36,32 @@ func (s *Side) judge(record *audit.Record) (policy.Decision, bool) {
 		action.Effects = append(action.Effects, effect)
 	}
 	decision := s.Policy.Decide(&action)
+	if facts.asked && record.TextCut == nil && endpoint.Postgres != nil {
+		if reading, err := reader.Read(config.Question{Agent: record.Agent, Endpoint: record.Endpoint, SQL: record.Text}); err == nil {
+			facts.asked, action.Effects = false, withFacts(action.Effects, reading.Action.Effects)
+			decision = s.Policy.Decide(&action)
+		}
+	}
 	return decision, !facts.asked && record.EffectsOmitted == 0
+}
+
+// withFacts gives each recorded effect the facts of every statement that has it
+// when the SQL is read again. One that none has stays without.
+func withFacts(recorded, read []policy.Effect) (effects []policy.Effect) {
+	facts := map[string][]policy.Facts{}
+	for _, effect := range read {
+		facts[effect.String()] = append(facts[effect.String()], effect.Facts)
+	}
+	for _, effect := range recorded {
+		found := facts[effect.String()]
+		if found == nil {
+			effects = append(effects, effect)
+		}
+		for _, effect.Facts = range found {
+			effects = append(effects, effect)
+		}
+	}
+	return effects
 }
 
 // Replay judges the actions recorded in dir under both versions, and groups those
@@ -43,8 +71,11 @@ func Replay(before, after *Side, dir string) (lines []string, _ error) {
 		counts, examples         = map[string]int{}, map[string]string{}
 		total, unknown, was, now int
 		first, last              time.Time
+		oldReader, newReader     = explain.NewReader(before.Config), explain.NewReader(after.Config)
 	)
-	for record, err := range audit.Read(dir) {
+	oldReader.ReadFile = func(string) ([]byte, error) { return nil, fs.ErrNotExist } // the log has the resolved effects
+	newReader.ReadFile = oldReader.ReadFile
+	for record, err := range audit.ReadWithoutOutcomes(dir) {
 		if err != nil {
 			return nil, err
 		}
@@ -55,8 +86,8 @@ func Replay(before, after *Side, dir string) (lines []string, _ error) {
 		if total, last = total+1, record.Time; total == 1 {
 			first = last
 		}
-		from, known := before.judge(&record)
-		to, knownToo := after.judge(&record)
+		from, known := before.judge(&record, oldReader)
+		to, knownToo := after.judge(&record, newReader)
 		if !known || !knownToo {
 			unknown++
 			continue

@@ -29,7 +29,15 @@ func Compare(before, after *Side) *Report {
 	for _, heading := range keysOf(before.blocks, after.blocks) {
 		r.compareBlock(heading, before.blocks[heading], after.blocks[heading])
 	}
+	for _, heading := range keysOf(before.authorities, nil) {
+		if now, kept := after.authorities[heading]; kept && now != before.authorities[heading] {
+			r.Widenings = append(r.Widenings, heading+": the content of its ca_file differs")
+		}
+	}
 	for _, name := range keysOf(before.Endpoints, nil) {
+		if now, kept := after.snapshots[name]; kept && now != before.snapshots[name] {
+			r.Others = append(r.Others, fmt.Sprintf("the snapshot of endpoint %s differs, and with it what tests see through", name))
+		}
 		for _, host := range before.Endpoints[name].Hosts {
 			if heir := after.Route(host); heir != nil && heir.Name != name {
 				r.Widenings = append(r.Widenings, fmt.Sprintf("%s moves from endpoint %s to %s", host.Address(), name, heir.Name))
@@ -115,7 +123,7 @@ func (r *Report) format(section string) string {
 	add := func(title string, lines []string) {
 		var list strings.Builder
 		for _, line := range lines {
-			list.WriteString("    " + plaintext.Line(line) + "\n")
+			list.WriteString("    " + plaintext.Log(plaintext.Line(line)) + "\n")
 		}
 		if len(lines) > 0 {
 			sections = append(sections, fmt.Sprintf(section, title, len(lines), list.String()))

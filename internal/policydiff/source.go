@@ -4,6 +4,7 @@ package policydiff
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -26,6 +27,21 @@ type Side struct {
 	*config.Config
 	texts  map[string]string            // by file
 	blocks map[string]map[string]string // attributes as written, by heading
+
+	caFiles     map[string]string // those with a relative path, by heading
+	authorities map[string]digest // of each ca_file, by heading
+	snapshots   map[string]digest // by endpoint
+}
+
+var errNoConfiguration = errors.New("it has no configuration")
+
+// LoadOld is [Load], but a revision from before the first policy allows nothing.
+func LoadOld(ctx context.Context, name, path string) (*Side, error) {
+	side, err := Load(ctx, name, path)
+	if errors.Is(err, errNoConfiguration) {
+		return parse(nil, path)
+	}
+	return side, err
 }
 
 // Load reads a file, a folder, or path as it is in a git revision.
@@ -35,6 +51,7 @@ func Load(ctx context.Context, name, path string) (*Side, error) {
 	var (
 		files []config.File
 		err   error
+		read  = readFile
 	)
 	switch {
 	case missing == nil && noRevision == nil: // a pull request could add a folder named like its base
@@ -43,7 +60,9 @@ func Load(ctx context.Context, name, path string) (*Side, error) {
 		path = name
 		files, err = config.Read(name)
 	case noRevision == nil:
-		files, err = readTree(ctx, strings.TrimSpace(tree), path)
+		tree = strings.TrimSpace(tree)
+		read = func(path string) (string, error) { return git(ctx, "cat-file", "blob", tree+":./"+path) }
+		files, err = readTree(ctx, tree, path)
 	default:
 		return nil, fmt.Errorf("%q is no file, folder or git revision; in a shallow clone, fetch it first", name)
 	}
@@ -54,6 +73,7 @@ func Load(ctx context.Context, name, path string) (*Side, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s does not load:\n%w", name, err)
 	}
+	side.digestFiles(read)
 	return side, nil
 }
 
@@ -96,7 +116,7 @@ func readTree(ctx context.Context, tree, root string) (files []config.File, _ er
 		files = append(files, config.File{Path: path, Text: text})
 	}
 	if files == nil {
-		return nil, fmt.Errorf("it has no configuration at %s; name the file or folder with -c", root)
+		return nil, fmt.Errorf("%w at %s; name the file or folder with -c", errNoConfiguration, root)
 	}
 	return files, nil
 }
@@ -114,7 +134,7 @@ func parse(files []config.File, root string) (*Side, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Side{Config: cfg, texts: map[string]string{}, blocks: map[string]map[string]string{}}
+	s := &Side{Config: cfg, texts: map[string]string{}, blocks: map[string]map[string]string{}, caFiles: map[string]string{}}
 	for _, file := range files {
 		text, body, err := config.Syntax(file)
 		if err != nil {
@@ -128,6 +148,9 @@ func parse(files []config.File, root string) (*Side, error) {
 			}
 			for name, attribute := range block.Body.Attributes {
 				attributes[name] = s.source(attribute.Expr)
+			}
+			if attribute := block.Body.Attributes["ca_file"]; attribute != nil {
+				s.noteAuthority(heading, file.Path, attribute.Expr)
 			}
 			if folder := filepath.Dir(below(root, file.Path)); folder != "." {
 				attributes["(folder)"] = folder // relative paths start there

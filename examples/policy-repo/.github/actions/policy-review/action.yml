@@ -19,6 +19,8 @@ runs:
         BASE: ${{ inputs.base }}
         FAIL_ON_WIDEN: ${{ inputs.fail-on-widen }}
       run: |
-        wirelatch policy diff --format markdown --fail-on-widen="$FAIL_ON_WIDEN" -- "$BASE" HEAD >> "$GITHUB_STEP_SUMMARY"
-        wirelatch policy check
-        wirelatch policy test
+        failed=0
+        wirelatch policy diff --format markdown --fail-on-widen="$FAIL_ON_WIDEN" -- "$BASE" HEAD >> "$GITHUB_STEP_SUMMARY" || failed=1
+        wirelatch policy check --format github || failed=1
+        wirelatch policy test || failed=1
+        exit "$failed"
