@@ -3,11 +3,13 @@ package audit
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wirelatch/wirelatch/internal/plaintext"
 )
@@ -97,9 +99,12 @@ type Link struct {
 	Hash string `json:"hash"`
 }
 
+// lenient leaves it to the hash to notice an edit that is still JSON.
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
 func parseRecord(line []byte) (Record, error) {
 	var r Record
-	err := json.Unmarshal(line, &r)
+	err := json.Unmarshal(line, &r, lenient)
 	switch {
 	case r.Version > formatVersion:
 		return Record{}, fmt.Errorf("the file has format version %d; read it with a newer wirelatch", r.Version)
