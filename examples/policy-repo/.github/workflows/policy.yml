@@ -2,6 +2,7 @@ name: Policy
 on: pull_request
 permissions:
   contents: read
+  pull-requests: write
 jobs:
   review:
     runs-on: ubuntu-latest
@@ -19,3 +20,4 @@ jobs:
       - uses: ./.github/actions/policy-review
         with:
           base: HEAD^1
+          token: ${{ github.token }}
