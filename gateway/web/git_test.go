@@ -33,8 +33,8 @@ func gitBackend(t *testing.T, root string) http.HandlerFunc {
 }
 
 func TestGit(t *testing.T) {
-	for version, size := range map[string]int{"HTTP/1.1": 1 << 20, "HTTP/2": 20 << 20} {
-		t.Run(strings.ReplaceAll(version, "/", ""), func(t *testing.T) {
+	for size, name := range map[int]string{1 << 20: "small", 20 << 20: "large"} {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			root, work := t.TempDir(), t.TempDir()
 			f := start(t, setup{handler: gitBackend(t, root), attributes: "git = true", rules: `
@@ -54,7 +54,7 @@ func TestGit(t *testing.T) {
 					targets   = ["acme/shop/refs/heads/main"]
 				}`})
 			command := func(args ...string) *exec.Cmd {
-				return f.command("git", append([]string{"-C", work, "-c", "user.name=A", "-c", "user.email=a@example.com", "-c", "http.version=" + version}, args...)...)
+				return f.command("git", append([]string{"-C", work, "-c", "user.name=A", "-c", "user.email=a@example.com"}, args...)...)
 			}
 			git := func(args ...string) string {
 				t.Helper()
@@ -117,6 +117,11 @@ func TestGit(t *testing.T) {
 				t.Errorf("the push asked %d times", asked)
 			}
 			wantParts(t, git("-C", bare, "rev-parse", "main"), git("rev-parse", "HEAD"))
+			for _, r := range f.requests() {
+				if r.ProtoMajor != 1 {
+					t.Fatalf("git spoke %s", r.Proto)
+				}
+			}
 		})
 	}
 }

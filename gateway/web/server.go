@@ -30,6 +30,7 @@ type server struct {
 	// tunnels feeds the server that answers inside CONNECT.
 	tunnels   *tunnelListener
 	tunnelTLS *tls.Config
+	gitTLS    *tls.Config
 
 	allowances sync.Map // an agent's name to its *allowance
 
@@ -50,6 +51,9 @@ func (d Dialects) Serve(ctx context.Context, gate *gateway.Gate, listener net.Li
 			return gate.Authority.Leaf(hello.Conn.(*tunnel).host.Name)
 		},
 	}
+	// Over HTTP/2, git 2.39 can deadlock with libcurl at the end of a large request.
+	s.gitTLS = s.tunnelTLS.Clone()
+	s.gitTLS.NextProtos = []string{"http/1.1"}
 	outer, inner := s.httpServer(ctx, s.serveProxy), s.httpServer(ctx, s.serveTunnel)
 	inner.Protocols.SetHTTP2(true)
 	inner.Protocols.SetUnencryptedHTTP2(true)

@@ -92,7 +92,11 @@ func (s *server) connect(w http.ResponseWriter, r *http.Request, session *sessio
 	}
 	var conn net.Conn = t
 	if t.host.Plain = t.first[0] != tlsHandshakeRecord; !t.host.Plain {
-		conn = tls.Server(t, s.tunnelTLS)
+		settings := s.tunnelTLS
+		if endpoint != nil && endpoint.HTTP != nil && endpoint.HTTP.Git {
+			settings = s.gitTLS
+		}
+		conn = tls.Server(t, settings)
 	}
 	s.tunnels.offer(conn)
 }
