@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,9 @@ import (
 	"github.com/wirelatch/wirelatch/internal/kubetest"
 	"github.com/wirelatch/wirelatch/internal/testprograms"
 )
+
+//go:embed git.hcl
+var gitPolicy string
 
 const perMinute = 60
 
@@ -60,7 +64,7 @@ func benchGit(ctx context.Context, b *bench) error {
 		return err
 	}
 	backend := &cgi.Handler{Path: program, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=bench"}}
-	return b.compareAPI(ctx, protocolsPolicy, backend,
+	return b.compareAPI(ctx, gitPolicy, backend,
 		load{"Clone 4 MiB (clones/min)", perMinute, alone(func(ctx context.Context, way httpWay) error {
 			return errors.Join(git(ctx, way, "clone --bare "+way.base+"/acme/shop.git copy"), os.RemoveAll(filepath.Join(dir, "copy")))
 		})},

@@ -9,7 +9,6 @@ endpoint "http" "api" {
   credential = credential.api
   graphql    = "/graphql"
   mcp        = "/mcp"
-  git        = true
 }
 
 allow "read" {
@@ -30,15 +29,9 @@ allow "search" {
   require   = mcp.arguments.limit <= 100
 }
 
-allow "branches" {
-  endpoints = [endpoint.api]
-  verbs     = ["push"]
-  targets   = ["acme/shop/refs/heads/agent/*"]
-}
-
 hold "changes" {
   endpoints = [endpoint.api]
-  verbs     = ["mutation", "force-push", "delete-ref"]
+  verbs     = ["mutation"]
 }
 
 deny "admin" {
