@@ -85,7 +85,7 @@ func (t *transfer) call(trap, fd uintptr) bool {
 		case syscall.EAGAIN:
 			return false
 		case 0:
-			t.moved += int(n) //nolint:gosec // at most len(rest)
+			t.moved += int(n)
 		default:
 			t.errno = errno
 		}
