@@ -29,10 +29,12 @@ func randomSequence(seed uint64, bad string) (messages []message) {
 	}
 	for range 4 + random.IntN(24) {
 		switch random.IntN(14) {
+		// A Sync comes before each simple query. Inside a pipeline, one can leave
+		// version 18 to fail the next statement with an internal error.
 		case 0:
-			messages = append(messages, query(plannable()+";"+plannable()))
+			messages = append(messages, syncMessage, query(plannable()+";"+plannable()))
 		case 1, 2:
-			messages = append(messages, query(utility()))
+			messages = append(messages, syncMessage, query(utility()))
 		case 3:
 			messages = append(messages, parse("u", utility()), bind("u", "u"), closeStatement("u"), execute("u"), &pgproto3.Close{ObjectType: 'P', Name: "u"})
 		case 4:
