@@ -20,10 +20,19 @@ type Progress struct {
 	Failed  bool `json:"-"` // it is over, and nothing was sent
 }
 
+// Bars refuses an identity that has expired, or that an operator has shut out.
+// It is for questions, which are no actions; passing it permits nothing.
+func (g *Gate) Bars(id *Identity) *Refusal {
+	if cause, err := g.current().objects(id); err != nil {
+		return &Refusal{Cause: cause, Reason: err.Error()}
+	}
+	return nil
+}
+
 // Progress returns nil and no refusal if the agent has no such hold.
 func (g *Gate) Progress(ctx context.Context, id *Identity, holdID string) (*Progress, *Refusal) {
-	if cause, err := g.current().objects(id); err != nil {
-		return nil, &Refusal{Cause: cause, Reason: err.Error()}
+	if refusal := g.Bars(id); refusal != nil {
+		return nil, refusal
 	}
 	hold, err := g.Holds.Get(ctx, holdID)
 	if err != nil && !errors.Is(err, approvals.ErrUnknown) {

@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/wirelatch/wirelatch/gateway"
 )
 
 // pollPath is the gateway's own on every host, and never goes upstream.
@@ -22,8 +24,8 @@ func isPoll(r *http.Request) bool {
 }
 
 // reportHold answers a poll, or the request that has just been held.
-func (s *server) reportHold(w http.ResponseWriter, r *http.Request, session *session, id string) {
-	progress, refusal := s.gate.Progress(r.Context(), session.identity, id)
+func reportHold(gate *gateway.Gate, w http.ResponseWriter, r *http.Request, session *session, id string) {
+	progress, refusal := gate.Progress(r.Context(), session.identity, id)
 	status := http.StatusOK
 	switch {
 	case refusal != nil:

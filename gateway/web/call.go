@@ -31,7 +31,7 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request, session *session,
 	defer session.allowance.requests.give(1)
 
 	if isPoll(r) {
-		s.reportHold(w, r, session, strings.TrimPrefix(r.URL.Path, pollPath))
+		reportHold(s.gate, w, r, session, strings.TrimPrefix(r.URL.Path, pollPath))
 		return
 	}
 	x := &exchange{session: session, body: Body{client: w, agent: session.allowance}}
@@ -49,7 +49,7 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request, session *session,
 	case refusal != nil && tunnelling:
 		refuseTunnel(w, refused(refusal))
 	case refusal != nil && refusal.Cause == gateway.Deferred:
-		s.reportHold(w, r, session, refusal.HoldID)
+		reportHold(s.gate, w, r, session, refusal.HoldID)
 	case refusal != nil:
 		reject(w, r, &x.body, x.reading.Reject, refused(refusal))
 	case tunnelling:
@@ -77,8 +77,11 @@ func (s *session) withhold(a *policy.Action) {
 	}
 }
 
-func (s *session) shows(text string) bool { return strings.Contains(text, s.signature) }
+func (s *session) shows(text string) bool { return s.signature != "" && strings.Contains(text, s.signature) }
 
 func (s *session) hide(text string) string {
+	if !s.shows(text) {
+		return text
+	}
 	return strings.ReplaceAll(text, s.signature, credentials.Redacted)
 }

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"bytes"
 	"context"
 	"maps"
 	"net/http"
@@ -53,7 +52,7 @@ func (x *exchange) PrepareWait(ctx context.Context) (*gateway.Wait, error) {
 			if slices.Contains(privateHeaders, name) && !strings.Contains(value, credentials.Placeholder("")) {
 				value = credentials.Redacted
 			}
-			wait.Details = append(wait.Details, x.session.hide(name+": "+value))
+			wait.Details = append(wait.Details, name+": "+value)
 		}
 	}
 	if x.reading.Describe != nil {
@@ -61,9 +60,6 @@ func (x *exchange) PrepareWait(ctx context.Context) (*gateway.Wait, error) {
 			return nil, err
 		}
 	}
-	if signature := []byte(x.session.signature); bytes.Contains(wait.Body, signature) {
-		wait.Exact = append(wait.Exact, wait.Body)
-		wait.Body = bytes.ReplaceAll(wait.Body, signature, []byte(credentials.Redacted))
-	}
+	x.session.hideIn(wait)
 	return wait, nil
 }

@@ -26,17 +26,20 @@ func (s *server) login(c *client, r *http.Request) (*session, *Failure) {
 			Hint: "Use the https:// proxy URL that `wirelatch env` prints.",
 		}
 	}
-	authorization := r.Header.Get("Proxy-Authorization")
+	authorization, status := r.Header.Get("Proxy-Authorization"), http.StatusProxyAuthRequired
+	if isAPI(r) {
+		authorization, status = r.Header.Get("Authorization"), http.StatusUnauthorized
+	}
 	if c.session != nil && authorization == c.authorization {
 		return c.session, nil
 	}
 	user, token := parseAuthorization(authorization)
 	if token == "" {
-		return nil, unidentified("the request has no token")
+		return nil, unidentified(status, "the request has no token")
 	}
 	identity, err := s.gate.Identify(r.Context(), user, token, r.RemoteAddr)
 	if err != nil {
-		return nil, unidentified(err.Error())
+		return nil, unidentified(status, err.Error())
 	}
 	allowance := s.allowanceOf(identity.Agent)
 	if !c.claim(&allowance.connections) {
@@ -59,10 +62,10 @@ func parseAuthorization(value string) (user, token string) {
 	return user, token
 }
 
-func unidentified(reason string) *Failure {
+func unidentified(status int, reason string) *Failure {
 	return &Failure{
-		Status: http.StatusProxyAuthRequired, Message: "wirelatch does not know who this is: " + reason, Reason: reason,
-		Hint: "Use the HTTPS_PROXY that `wirelatch env` prints.",
+		Status: status, Message: "wirelatch does not know who this is: " + reason, Reason: reason,
+		Hint: "Use the variables that `wirelatch env` prints.",
 	}
 }
 

@@ -23,9 +23,16 @@ const (
 	maxHeaderBytes = 128 << 10
 )
 
+// A Proxy is all that agents reach on the proxy's port.
+type Proxy struct {
+	Dialects Dialects
+	Routes   Routes
+}
+
 type server struct {
 	gate     *gateway.Gate
 	dialects Dialects
+	routes   Routes
 
 	// tunnels feeds the server that answers inside CONNECT.
 	tunnels   *tunnelListener
@@ -40,10 +47,10 @@ type server struct {
 
 // Serve answers on the listener until ctx ends, and returns once every
 // connection is closed and every outcome is recorded.
-func (d Dialects) Serve(ctx context.Context, gate *gateway.Gate, listener net.Listener) error {
+func (p Proxy) Serve(ctx context.Context, gate *gateway.Gate, listener net.Listener) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	s := &server{gate: gate, dialects: d, tunnels: newTunnelListener(ctx, listener.Addr())}
+	s := &server{gate: gate, dialects: p.Dialects, routes: p.Routes, tunnels: newTunnelListener(ctx, listener.Addr())}
 	s.tunnelTLS = &tls.Config{
 		MinVersion: tls.VersionTLS12,
 		NextProtos: []string{"h2", "http/1.1"},

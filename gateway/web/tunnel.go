@@ -33,7 +33,7 @@ func (t *tunnel) Write(p []byte) (int, error) { return t.batch.write(t.Conn, p) 
 
 // serveProxy answers what is sent to the proxy itself.
 func (s *server) serveProxy(w http.ResponseWriter, r *http.Request) {
-	if r.Method != http.MethodConnect && r.URL.Host == "" {
+	if r.Method != http.MethodConnect && r.URL.Host == "" && !isAPI(r) {
 		w.Header().Set("Connection", "close")
 		failure := &Failure{Status: http.StatusBadRequest, Message: "this is the wirelatch proxy, not a web server", Hint: "Name it in HTTPS_PROXY, as `wirelatch env` does."}
 		failure.Write(w)
@@ -48,6 +48,8 @@ func (s *server) serveProxy(w http.ResponseWriter, r *http.Request) {
 		failure.Write(w)
 	case r.Method == http.MethodConnect:
 		s.connect(w, r, session)
+	case isAPI(r):
+		s.serveAPI(w, r, session)
 	default:
 		s.serve(w, r, session, hostOf(r.URL.Host, r.URL.Scheme != "https"))
 	}

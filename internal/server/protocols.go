@@ -1,6 +1,8 @@
 package server
 
 import (
+	"maps"
+
 	"github.com/wirelatch/wirelatch/gateway/kube"
 	"github.com/wirelatch/wirelatch/gateway/postgres"
 	"github.com/wirelatch/wirelatch/gateway/web"
@@ -17,7 +19,7 @@ type protocol struct {
 func protocols(settings config.Settings) []protocol {
 	return []protocol{
 		{"postgres", settings.Postgres, postgres.Serve},
-		{"proxy", settings.Proxy, Dialects().Serve},
+		{"proxy", settings.Proxy, web.Proxy{Dialects: Dialects(), Routes: routes()}.Serve},
 	}
 }
 
@@ -27,4 +29,15 @@ func Dialects() web.Dialects {
 		"http":       web.HTTP{},
 		"kubernetes": new(kube.Dialect),
 	}
+}
+
+// routes are the gateway's own API for agents.
+func routes() web.Routes {
+	all := web.Routes{}
+	for _, feature := range []web.Routes{
+		{},
+	} {
+		maps.Copy(all, feature)
+	}
+	return all
 }
