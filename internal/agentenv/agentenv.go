@@ -91,6 +91,10 @@ func New(cfg *config.Config, options Options) (*Environment, error) {
 	for _, add := range parts {
 		add(b)
 	}
+	return b.finish()
+}
+
+func (b *builder) finish() (*Environment, error) {
 	if err := errors.Join(b.problems...); err != nil {
 		return nil, err
 	}
