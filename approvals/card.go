@@ -26,6 +26,8 @@ type Card struct {
 	// Details are further lines that bear on the action, such as headers.
 	Details []string `json:"details,omitempty"`
 
+	Preview *Preview `json:"preview,omitempty"`
+
 	// These describe the body, which [Queue.Body] returns.
 	BodySize   int    `json:"body_size,omitempty"`
 	BodySHA256 string `json:"body_sha256,omitempty"`

@@ -140,6 +140,8 @@ func (b *buffer) outcome(id ID, o Outcome) {
 	b.text(`,"of":`, string(id), maxNameBytes)
 	b.number(`,"micros":`, o.Duration.Microseconds())
 	b.number(`,"rows":`, o.Rows)
+	b.number(`,"changed":`, o.Changed)
+	b.number(`,"rolled_back":`, o.RolledBack)
 	b.text(`,"status":`, o.Status, maxNameBytes)
 	b.text(`,"error":`, o.Error, maxMessageBytes)
 }

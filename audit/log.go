@@ -72,6 +72,10 @@ type Outcome struct {
 	Rows     int64
 	Status   string // a command tag or an HTTP status
 	Error    string
+
+	// Where rows are counted, cascades included: Changed by the statements that
+	// succeeded, and RolledBack by one that was then undone for passing a limit.
+	Changed, RolledBack int64
 }
 
 // A Log appends to a chain of its own. It is safe for concurrent use, and

@@ -59,6 +59,9 @@ type Record struct {
 	Status string `json:"status,omitempty"`
 	Error  string `json:"error,omitempty"`
 
+	Changed    int64 `json:"changed,omitempty"`
+	RolledBack int64 `json:"rolled_back,omitempty"`
+
 	// An event.
 	Event   string `json:"event,omitempty"`
 	Subject string `json:"subject,omitempty"`
@@ -155,6 +158,9 @@ func (r Record) String() string {
 		words = append(words, "done ", (time.Duration(r.Micros) * time.Microsecond).String())
 		if r.Rows != 0 {
 			add("rows=", fmt.Sprint(r.Rows))
+		}
+		if r.Changed != 0 {
+			add("changed=", fmt.Sprint(r.Changed))
 		}
 		add("status=", r.Status)
 		add("error=", r.Error)

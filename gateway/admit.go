@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/wirelatch/wirelatch/approvals"
 	"github.com/wirelatch/wirelatch/audit"
 	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/policy"
@@ -39,6 +40,9 @@ type ruling struct {
 	note       string
 	lapses     time.Time // of an approval
 	approved   []string  // the hold rules that a person answered for
+
+	shown   *approvals.Preview // on the card that was approved
+	unasked int64              // the above_rows that let it pass a hold
 }
 
 func (r *ruling) deny(cause Cause, reason string) {
@@ -67,7 +71,7 @@ func (g *Gate) Admit(ctx context.Context, r *Request) (Permit, *Refusal) {
 	}
 	return Permit{
 		ID: id, gate: g, config: ruling.config, standing: ruling.standing, endpoint: r.Endpoint, identity: r.Identity, holdID: ruling.used,
-		started: time.Now(), lapses: ruling.lapses, approved: ruling.approved,
+		started: time.Now(), lapses: ruling.lapses, approved: ruling.approved, Rows: ruling.rowCaps(), Shown: ruling.shown,
 	}, nil
 }
 

@@ -40,6 +40,9 @@ type Wait struct {
 	Details []string
 	Body    []byte
 
+	// Preview finds out what the action would do, for the card.
+	Preview Previewer
+
 	InTransaction bool
 
 	// Detached leaves a pending hold open and returns at once, as [Deferred].
@@ -75,6 +78,14 @@ func (g *Gate) hold(ctx context.Context, r *Request, held ruling, since time.Tim
 	if wait.Done != nil {
 		defer wait.Done()
 	}
+	preview, ok := g.preview(ctx, r, wait, &held)
+	if !ok {
+		return held
+	}
+	if preview.passesUnasked(&held) {
+		return g.passUnasked(r, held)
+	}
+	held.shown = g.shownPreview(preview)
 	digest := digestOf(r, wait, held.Holds)
 	timeout := held.Timeout()
 	if wait.InTransaction {
@@ -103,7 +114,7 @@ func (g *Gate) hold(ctx context.Context, r *Request, held ruling, since time.Tim
 	case err != nil:
 		g.storeFailed(err, &now)
 	case used:
-		now.used, now.approved = hold.ID, append(ruleNames(now.Holds), hold.Rules...)
+		now.used, now.approved, now.shown = hold.ID, append(ruleNames(now.Holds), hold.Rules...), hold.Preview
 		now.Verdict, now.Reason, now.answeredBy, now.note, now.lapses = policy.Allow, "", hold.AnsweredBy, hold.Note, hold.Expires
 	}
 	return now
@@ -170,6 +181,7 @@ func (g *Gate) openHold(ctx context.Context, r *Request, wait *Wait, digest stri
 		Rules: ruleNames(held.Holds), Reason: g.forCard(reasons(held.Holds)),
 		Effects: mapSlice(mapSlice(action.Effects, describeEffect), g.forCard), Text: g.forCard(action.Text),
 		Params: mapSlice(action.Params, g.forCard), Details: mapSlice(wait.Details, g.forCard), InTransaction: wait.InTransaction,
+		Preview: held.shown,
 	}
 	lasting := context.WithoutCancel(ctx)
 	hold, err := g.Holds.Open(lasting, digest, card, g.redactBody(wait.Body), timeout)
@@ -207,6 +219,9 @@ func (g *Gate) abandon(ctx context.Context, wait *Wait, held *ruling) {
 		return
 	}
 	held.deny(Cancelled, ErrWithdrawn.Error())
+	if held.holdID == "" {
+		return
+	}
 	if err := g.Holds.Withdraw(context.WithoutCancel(ctx), held.holdID); err != nil {
 		g.storeFailed(err, held)
 	}

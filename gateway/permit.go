@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wirelatch/wirelatch/approvals"
 	"github.com/wirelatch/wirelatch/audit"
 	"github.com/wirelatch/wirelatch/credentials"
 	"github.com/wirelatch/wirelatch/internal/config"
@@ -18,6 +19,13 @@ import (
 // to its endpoint and credential. Call Finish once the action is over.
 type Permit struct {
 	ID audit.ID
+
+	// Rows is nil unless the action's rows must be counted or capped.
+	Rows *RowCaps
+
+	// Shown is the preview that the approver saw, which may be older than this
+	// request. The protocol must hold the action to its Version.
+	Shown *approvals.Preview
 
 	gate     *Gate
 	config   *config.Config

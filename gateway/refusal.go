@@ -20,6 +20,7 @@ const (
 	Unavailable               // the gateway cannot record
 	Stopped                   // an operator has stopped or paused the agent
 	Deferred                  // the hold is open, and its client would rather ask again than wait
+	OverLimit                 // it ran, passed a row limit, and was undone
 )
 
 // A Refusal tells an agent why not. Each protocol renders it in its own form.
@@ -36,6 +37,8 @@ type Refusal struct {
 
 	// Problem is the action's own, when the cause is Unreadable.
 	Problem error
+
+	hint string
 }
 
 func newRefusal(id audit.ID, r *Request, ruling *ruling) *Refusal {
@@ -85,6 +88,8 @@ func (r *Refusal) Reference() string {
 // Hint says what to try next.
 func (r *Refusal) Hint() string {
 	switch r.Cause {
+	case OverLimit:
+		return r.hint
 	case Unreadable:
 		return "Nothing was sent. Correct the request and try again."
 	case Unidentified:

@@ -55,6 +55,7 @@ type entry struct {
 	selector
 	rule          *Rule
 	when, require condition
+	limits        RowLimits
 }
 
 func (e *entry) names(agent string) bool {
@@ -100,9 +101,9 @@ func (s *Set) add(rule *Rule, declared map[string]Endpoint) hcl.Diagnostics {
 	when, whenDiags := compileCondition(rule.When, endpoints)
 	require, requireDiags := compileCondition(rule.Require, endpoints)
 	for _, selector := range selectors {
-		s.endpoints[selector.endpoint].add(&entry{selector: selector, rule: rule, when: when, require: require})
+		s.endpoints[selector.endpoint].add(&entry{selector: selector, rule: rule, when: when, require: require, limits: rule.on(selector.verb)})
 	}
-	return slices.Concat(diags, whenDiags, requireDiags)
+	return slices.Concat(diags, whenDiags, requireDiags, checkRowLimits(rule, selectors))
 }
 
 func checkShape(rule *Rule) *hcl.Diagnostic {

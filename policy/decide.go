@@ -40,12 +40,13 @@ func (s *Set) Decide(a *Action) Decision {
 			return d // a rule's own reason helps more than an earlier lack of a rule
 		}
 		grant := cmp.Or(decision.Grant, d.Grant)
+		d.Limits.tighten(decision.Limits)
 		// Meeting a requirement would not help while another effect has no rule at all.
 		noRule := d.Verdict == Deny && d.Rule == nil && decision.Rule != nil
 		if d.Verdict < decision.Verdict || decision.Effect == nil || noRule {
 			decision = d
 		}
-		decision.Grant = grant
+		decision.Grant, decision.Limits = grant, d.Limits
 		for _, rule := range d.Holds {
 			if !slices.Contains(holds, rule) {
 				holds = append(holds, rule)
@@ -111,6 +112,7 @@ func (s *Set) decideEffect(a *Action, effect *Effect, matched *[]*Rule) Decision
 		covering *Rule
 		holds    []*Rule
 		grant    *Grant
+		limits   Limits
 		lacking  = "no rule allows it"
 	)
 	for i := range found.all {
@@ -133,6 +135,7 @@ func (s *Set) decideEffect(a *Action, effect *Effect, matched *[]*Rule) Decision
 			switching := s.grantFor(a, effect, "", (*selector).covers)
 			covers, grant = switching != nil, cmp.Or(grant, switching)
 		}
+		limits.include(e, false)
 		switch {
 		case objection != "":
 			if refusal.Rule == nil {
@@ -143,6 +146,7 @@ func (s *Set) decideEffect(a *Action, effect *Effect, matched *[]*Rule) Decision
 				grant = waiver
 			} else {
 				holds = append(holds, e.rule)
+				limits.include(e, true)
 			}
 		case !covers:
 			continue
@@ -160,9 +164,9 @@ func (s *Set) decideEffect(a *Action, effect *Effect, matched *[]*Rule) Decision
 	case covering == nil && !effect.Implied:
 		return Decision{Effect: effect, Reason: lacking}
 	case holds != nil:
-		return Decision{Verdict: Hold, Effect: effect, Rule: holds[0], Reason: holds[0].Reason, Holds: holds, Grant: grant}
+		return Decision{Verdict: Hold, Effect: effect, Rule: holds[0], Reason: holds[0].Reason, Holds: holds, Grant: grant, Limits: limits}
 	default:
-		return Decision{Verdict: Allow, Effect: effect, Rule: covering, Grant: grant}
+		return Decision{Verdict: Allow, Effect: effect, Rule: covering, Grant: grant, Limits: limits}
 	}
 }
 

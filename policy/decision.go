@@ -44,6 +44,9 @@ type Decision struct {
 
 	// Grant is one that the verdict rests on, if any.
 	Grant *Grant
+
+	// Limits bound the rows of an action that is allowed or held.
+	Limits Limits
 }
 
 // Timeout is how long a held action waits: the least of its rules' timeouts.

@@ -29,10 +29,11 @@ type Change struct {
 	// agent reaches the endpoint at all, and with that to every implied effect.
 	Example Effect
 
-	// From and To are both Hold if only the terms of the approval differ.
+	// From and To are the same if only the terms of the approval or the row limits differ.
 	From, To Verdict
 	Widens   bool
 
+	Limits      bool // a row limit is looser or, if the change does not widen, tighter
 	Conditional bool // it depends on a when or a require
 	NeedsGrant  bool // it shows only while the agent has a grant
 	Unsure      bool // the targets were too intricate to compare, so Example has none
@@ -43,7 +44,7 @@ type Change struct {
 }
 
 // Diff lists how after differs from before. It may report a widening that no real
-// action meets, but it misses none: if an effect gets a laxer verdict, or is held
+// action meets, but it misses none: if an effect gets a laxer verdict, or runs
 // on laxer terms, a change for its agent and endpoint, with its verb or none, widens.
 // Profiles that are only sealed into tokens are not compared.
 func Diff(before, after Version) (changes []Change) {
@@ -79,7 +80,7 @@ func (d *differ) termsOf(side int, rule *Rule) terms {
 	if rule.Require != nil {
 		t.requireText = d.versions[side].Source(rule.Require)
 	}
-	t.whole = fmt.Sprintf("%v %q %q %t %v %#v", rule.Verdict, t.whenText, t.requireText, rule.Granted, rule.Timeout, rule.Approval)
+	t.whole = fmt.Sprintf("%v %q %q %t %v %#v %v", rule.Verdict, t.whenText, t.requireText, rule.Granted, rule.Timeout, rule.Approval, rule.RowLimits)
 	for _, list := range [][]Located{rule.Targets, rule.Except} {
 		t.whole += ";"
 		for _, target := range list {
@@ -237,7 +238,12 @@ func (c *comparison) compareEffect(effect Effect, matches []match, found *findin
 				Agent: c.agent, Endpoint: c.endpoint, Example: effect, From: pair[0], To: pair[1],
 				Widens: pair[1] > pair[0] || held && dropsTerms(matches, 0), Conditional: len(pairs) > 1, NeedsGrant: reach != noGrant,
 			}
-			if !reported[pair] && (change.Widens || pair[1] < pair[0] || held && dropsTerms(matches, 1)) {
+			if pair[0] != Deny && pair[1] != Deny {
+				looser := dropsLimit(matches, 0)
+				change.Limits = looser || !change.Widens && dropsLimit(matches, 1)
+				change.Widens = change.Widens || looser
+			}
+			if !reported[pair] && (change.Widens || change.Limits || pair[1] < pair[0] || held && dropsTerms(matches, 1)) {
 				found.add(c.explained(change, matches))
 			}
 			reported[pair] = true

@@ -25,7 +25,7 @@ type finding struct {
 // explained finds the changed rules behind a change, and which of their targets.
 func (c *comparison) explained(change Change, matches []match) finding {
 	f := finding{Change: change, oddity: c.oddityOf(&change.Example)}
-	f.cause = fmt.Sprint(f.From, f.To, f.Widens, f.Conditional, f.NeedsGrant)
+	f.cause = fmt.Sprint(f.From, f.To, f.Widens, f.Limits, f.Conditional, f.NeedsGrant)
 	for _, m := range slices.Backward(matches) {
 		if !c.changed[m.entry] {
 			continue

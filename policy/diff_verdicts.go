@@ -102,10 +102,15 @@ func possibleTallies(start tally, matches []match, reach grantReach) []tally {
 func dropsTerms(matches []match, side int) bool {
 	return slices.ContainsFunc(matches, func(was match) bool {
 		return was.side == side && was.rule.Verdict == Hold && !slices.ContainsFunc(matches, func(now match) bool {
-			return now.side != side && now.rule.Verdict == Hold && (now.whenText == "" || now.whenText == was.whenText) &&
-				(!now.rule.Granted || was.rule.Granted) && now.rule.asksAsMuchAs(was.rule)
+			return now.side != side && now.rule.Verdict == Hold && now.matchesWhenever(was) &&
+				now.rule.asksAsMuchAs(was.rule) && now.limits.AboveRows <= was.limits.AboveRows
 		})
 	})
+}
+
+// matchesWhenever reports whether m is sure to apply where other does.
+func (m match) matchesWhenever(other match) bool {
+	return (m.whenText == "" || m.whenText == other.whenText) && (!m.rule.Granted || other.rule.Granted)
 }
 
 // asksAsMuchAs counts other approvers as less, since other people could then answer.

@@ -35,6 +35,7 @@ type Rule struct {
 	// Granted keeps the rule off except where a [Grant] switches it on.
 	Granted bool
 
+	RowLimits
 	Approval
 }
 

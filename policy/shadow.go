@@ -86,5 +86,5 @@ func (e *entry) overrides(other *entry, p *pattern, bounds *Target) bool {
 	// A hold adds approvers, a condition can deny, and bounds may hide a guarded name.
 	spellsMore := slices.ContainsFunc(p.exact[min(len(bounds.Segments), len(p.exact)):], Glob.isLiteral) ||
 		slices.ContainsFunc(p.exact, func(g Glob) bool { return g.folded })
-	return theirs.Verdict == Allow && theirs.When == nil && theirs.Require == nil && !spellsMore && e.covers(bounds)
+	return theirs.Verdict == Allow && theirs.When == nil && theirs.Require == nil && other.limits == RowLimits{} && !spellsMore && e.covers(bounds)
 }

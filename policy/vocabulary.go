@@ -13,6 +13,7 @@ type VerbSpec struct {
 	Class  Class
 	Syntax *Syntax
 	Doc    string
+	Rows   RowUse
 }
 
 // A Class says which group, if any, stands for a verb.

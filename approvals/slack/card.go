@@ -82,7 +82,7 @@ func partsOf(c approvals.Card, body []byte) []part {
 		content = part{"Body, not shown here", fmt.Sprintf("%d bytes", c.BodySize)}
 	}
 	parts := []part{
-		{"Held by", why}, {"It would", strings.Join(c.Meaning(), "\n")}, text,
+		{"Held by", why}, {"It would", strings.Join(c.Meaning(), "\n")}, {"Preview", c.Preview.String()}, text,
 		{"Parameters", strings.Join(params, "\n")}, {"Details", strings.Join(details, "\n")}, content,
 	}
 	return slices.DeleteFunc(parts, func(p part) bool { return p.text == "" })

@@ -26,7 +26,7 @@ const (
 type card struct {
 	approvals.Hold
 	Meaning, Params, Details excerpts
-	Text, Body               excerpt
+	Text, Body, Foreseen     excerpt
 
 	Alone     bool // on a page of its own, where nothing is shortened
 	Shortened bool
@@ -51,12 +51,15 @@ func (s state) Open() bool { return s.Status == approvals.Pending }
 
 func (s *Site) cardOf(v *visit, hold approvals.Hold, alone bool) (card, error) {
 	c := card{Hold: hold, Alone: alone, MayAnswer: v.Role >= config.RoleApprover}
-	rooms := slices.Repeat([]room{{characters: shortCharacters, lines: shortLines}}, 5)
+	rooms := slices.Repeat([]room{{characters: shortCharacters, lines: shortLines}}, 6)
 	if alone {
 		rooms = slices.Repeat([]room{{characters: math.MaxInt, lines: math.MaxInt}}, len(rooms))
 	}
 	c.Meaning, c.Params, c.Details = rooms[0].fitAll(hold.Meaning()), rooms[1].fitAll(hold.Params), rooms[2].fitAll(hold.Details)
 	c.Text = rooms[3].fit(hold.Text)
+	if hold.Preview != nil {
+		c.Foreseen = rooms[5].fit(hold.Preview.Text)
+	}
 	if hold.BodySize > 0 {
 		body, err := s.gate.Holds.Body(v.Context(), hold.ID)
 		if err != nil {

@@ -69,6 +69,10 @@ func (s *session) admit() (*action, error) {
 		}
 		return nil, refusal
 	}
+	if permit.Rows != nil {
+		permit.Finish(gateway.Outcome{Error: "its rows cannot be counted"})
+		return nil, problemf(codeDenied, "wirelatch cannot count the rows of this statement")
+	}
 	return s.newAction(permit), nil
 }
 

@@ -115,6 +115,12 @@ func Card(hold console.HoldDetail, now time.Time) string {
 	}
 	field("It would", hold.Meaning()...)
 	field("Effects", hold.Effects...)
+	if preview := hold.Preview; preview != nil {
+		field("Preview", preview.Summary)
+		if preview.Text != "" {
+			quoted("", preview.Text)
+		}
+	}
 	quoted("Action", hold.Text)
 	for i, param := range hold.Params {
 		quoted(fmt.Sprintf("$%d", i+1), param)

@@ -37,14 +37,14 @@ func ruleDecoder(verdict policy.Verdict) func(*block) {
 		}
 		if verdict != policy.Deny {
 			rule.Granted = b.flag("granted")
+			rule.MaxRows, rule.MaxResultRows = b.count("max_rows", 0), b.count("max_result_rows", 0)
 		}
 		if verdict == policy.Hold {
-			rule.Approval = b.approval()
+			rule.Approval, rule.AboveRows = b.approval(), b.count("above_rows", 0)
 			if rule.Timeout = b.duration("timeout", defaultHoldTimeout); rule.Timeout == 0 {
 				b.fail(b.at("timeout"), "a hold needs time to be answered; to refuse at once, use a deny")
 			}
 		}
-		b.unavailable("max_rows", "above_rows", "max_result_rows")
 		b.rejectUnread()
 		b.skipRest() // reported once is enough
 		if len(b.problems) == before {

@@ -20,6 +20,8 @@ type Explanation struct {
 	Timeout  string   `json:"timeout,omitempty"` // of a hold
 	Snapshot string   `json:"snapshot,omitempty"`
 	Caveat   string   `json:"caveat,omitempty"`
+
+	Limits policy.RowLimits `json:"limits,omitzero"`
 }
 
 // An Effect is one thing that the action would do, and the rules that match it.
@@ -54,6 +56,9 @@ func newExplanation(rules *policy.Set, reading *Reading) *Explanation {
 	}
 	if decision.Rule != nil {
 		e.Rule = new(ruleOf(decision.Rule))
+	}
+	if decision.Verdict != policy.Deny {
+		e.Limits = decision.Limits.Rows()
 	}
 	if decision.Verdict == policy.Hold {
 		e.Timeout = decision.Timeout().String()
@@ -97,6 +102,9 @@ func (e *Explanation) String() string {
 	line("Verdict", e.Verdict, after(" for up to ", e.Timeout), after(": ", e.Reason))
 	if e.Rule != nil {
 		line("Rule", e.Rule.String())
+	}
+	if limits := e.Limits.String(); limits != "" {
+		line("Limits", limits)
 	}
 	if e.Snapshot != "" {
 		line("Snapshot", e.Snapshot)

@@ -66,7 +66,8 @@ func describe(c policy.Change) string {
 		applies bool
 		text    string
 	}{
-		{c.From == c.To, "on other terms"}, {c.Example.Implied, "where it is implied"},
+		{c.Limits && c.Widens, "with a looser row limit"}, {c.Limits && !c.Widens, "with a tighter row limit"},
+		{c.From == c.To && !c.Limits, "on other terms"}, {c.Example.Implied, "where it is implied"},
 		{c.Conditional, "depends on a condition"}, {c.NeedsGrant, "with a grant"},
 	} {
 		if note.applies {
