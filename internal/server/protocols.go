@@ -35,7 +35,7 @@ func Dialects() web.Dialects {
 func routes() web.Routes {
 	all := web.Routes{}
 	for _, feature := range []web.Routes{
-		{},
+		web.OutlineRoutes(),
 	} {
 		maps.Copy(all, feature)
 	}
