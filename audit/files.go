@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/wirelatch/wirelatch/internal/rawconn"
 )
 
 const fileNameFormat = "%06d-%06d.jsonl"
@@ -55,6 +57,10 @@ type storage interface {
 	Close() error
 }
 
+type diskFile struct{ *os.File }
+
+func (f diskFile) Write(p []byte) (int, error) { return rawconn.WriteFile(f.File, p) }
+
 // An openFile is a file that this process created and appends to.
 type openFile struct {
 	storage
@@ -79,7 +85,7 @@ func createFile(dir string, name, step fileName) (*openFile, error) {
 		if err != nil {
 			return nil, errors.Join(err, file.Close())
 		}
-		return &openFile{storage: file, name: name, path: file.Name(), identity: identity}, nil
+		return &openFile{storage: diskFile{file}, name: name, path: file.Name(), identity: identity}, nil
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"syscall"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 // Wrap returns conn itself unless it is a socket.
@@ -63,22 +65,23 @@ func (c *rawConn) run(name string, t *transfer, poll func(func(uintptr) bool) er
 	return t.moved, err
 }
 
-func (t *transfer) read(fd uintptr) bool { return t.call(syscall.SYS_READ, fd) }
+func (t *transfer) read(fd uintptr) bool { return t.call(unix.SYS_RECVFROM, fd, 0) }
 
 func (t *transfer) write(fd uintptr) bool {
 	for t.moved < len(t.buffer) && t.errno == 0 {
-		if !t.call(syscall.SYS_WRITE, fd) {
+		if !t.call(unix.SYS_SENDTO, fd, unix.MSG_NOSIGNAL) {
 			return false
 		}
 	}
 	return true
 }
 
-// call reports false if the socket is not ready.
-func (t *transfer) call(trap, fd uintptr) bool {
+// call reports false if the socket is not ready. It takes the socket calls, which
+// skip the checks that read and write make for files.
+func (t *transfer) call(trap, fd, flags uintptr) bool {
 	for {
 		rest := t.buffer[t.moved:]
-		n, _, errno := syscall.RawSyscall(trap, fd, uintptr(unsafe.Pointer(&rest[0])), uintptr(len(rest))) //nolint:gosec // as the syscall package does
+		n, _, errno := syscall.RawSyscall6(trap, fd, uintptr(unsafe.Pointer(&rest[0])), uintptr(len(rest)), flags, 0, 0) //nolint:gosec // as the syscall package does
 		switch errno {
 		case syscall.EINTR:
 			continue
@@ -91,4 +94,31 @@ func (t *transfer) call(trap, fd uintptr) bool {
 		}
 		return true
 	}
+}
+
+// CloseWrite tells the peer that nothing more is coming.
+func (c *rawConn) CloseWrite() error {
+	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return c.Close()
+}
+
+// smallWrite takes the kernel less time to copy than a thread takes to wake.
+const smallWrite = 16 << 10
+
+// WriteFile is file.Write, for a file on a disk that no other goroutine is closing.
+func WriteFile(file *os.File, p []byte) (int, error) {
+	written := 0
+	if len(p) > 0 && len(p) <= smallWrite {
+		n, _, errno := syscall.RawSyscall(unix.SYS_WRITE, file.Fd(), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p))) //nolint:gosec // as the syscall package does
+		if errno == 0 {
+			written = int(n) //nolint:gosec // at most len(p)
+		}
+		if written == len(p) {
+			return written, nil
+		}
+	}
+	n, err := file.Write(p[written:]) // which also meets any error again, and words it
+	return written + n, err
 }
