@@ -7,17 +7,14 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	_ "embed"
-	"encoding/pem"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"sync"
 )
 
@@ -55,33 +52,25 @@ func (w httpWay) transport(ctx context.Context) *http.Transport {
 	return transport
 }
 
-// serveAPI starts handler behind TLS with a gateway in front, and returns the
-// two ways to it. The handler sees only requests with the real token.
-func (b *bench) serveAPI(ctx context.Context, policy string, handler http.Handler) (ways []httpWay, stop func(), err error) {
-	api := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !strings.Contains(r.Header.Get("Authorization"), benchToken) {
-			http.Error(w, "not the real token", http.StatusUnauthorized)
-			return
-		}
-		handler.ServeHTTP(w, r)
-	}))
-	api.TLS = &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
-	api.EnableHTTP2 = true
-	api.StartTLS()
-	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: api.Certificate().Raw})
-	g, err := b.startGateway(ctx, fmt.Sprintf(policy, api.Listener.Addr()), map[string]string{"token": benchToken, "api.pem": string(certificate)})
+// serveAPI starts the server with a gateway in front, and returns the two ways to it.
+func (b *bench) serveAPI(ctx context.Context, policy string, server api) (ways []httpWay, stop func(), err error) {
+	upstream, err := server.start(ctx)
 	if err != nil {
-		api.Close()
+		return nil, nil, err
+	}
+	g, err := b.startGateway(ctx, fmt.Sprintf(policy, upstream.Address), map[string]string{"token": benchToken, "api.pem": upstream.Certificate})
+	if err != nil {
+		upstream.stop()
 		return nil, nil, err
 	}
 	stop = func() {
 		g.stop()
-		api.Close()
+		upstream.stop()
 	}
-	direct := httpWay{name: "direct", base: api.URL, roots: x509.NewCertPool(), token: benchToken}
-	direct.roots.AddCert(api.Certificate())
+	direct := httpWay{name: "direct", base: "https://" + upstream.Address, roots: x509.NewCertPool(), token: benchToken}
+	direct.roots.AppendCertsFromPEM([]byte(upstream.Certificate))
 	direct.environ = []string{"GIT_SSL_CAINFO=" + filepath.Join(g.dir, "api.pem")}
-	gated := httpWay{name: "Wirelatch", base: api.URL, roots: direct.roots.Clone(), environ: g.environ()}
+	gated := httpWay{name: "Wirelatch", base: direct.base, roots: direct.roots.Clone(), environ: g.environ()}
 	gated.token = cmp.Or(g.env["API_TOKEN"], g.env["AWS_ACCESS_KEY_ID"], benchToken) // passthrough swaps nothing
 	bundle, err := os.ReadFile(g.env["SSL_CERT_FILE"])
 	if err == nil {
@@ -128,9 +117,9 @@ func (b *bench) compareWays(ctx context.Context, ways []httpWay, loads ...load) 
 	return nil
 }
 
-// compareAPI measures the loads against the handler, behind the policy.
-func (b *bench) compareAPI(ctx context.Context, policy string, handler http.Handler, loads ...load) error {
-	ways, stop, err := b.serveAPI(ctx, policy, handler)
+// compareAPI measures the loads against the server, behind the policy.
+func (b *bench) compareAPI(ctx context.Context, policy string, server api, loads ...load) error {
+	ways, stop, err := b.serveAPI(ctx, policy, server)
 	if err != nil {
 		return err
 	}
@@ -157,7 +146,7 @@ func file(size int) call {
 func benchHTTPS(ctx context.Context, b *bench) error {
 	reconnecting, multiplexed, large := file(1000), file(1000), file(64*mebibyte)
 	reconnecting.reconnect, multiplexed.http2, large.http2 = true, true, true
-	return b.compareAPI(ctx, httpsPolicy, http.HandlerFunc(serveFile),
+	return b.compareAPI(ctx, httpsPolicy, api{Name: "files"},
 		load{"1 KB, 1 connection (requests/s)", 1, file(1000).from(1)},
 		load{"1 KB, 16 connections (requests/s)", 1, file(1000).from(16)},
 		load{"1 KB, a new connection each (requests/s)", 1, reconnecting.from(1)},
@@ -168,7 +157,7 @@ func benchHTTPS(ctx context.Context, b *bench) error {
 }
 
 func benchPassthrough(ctx context.Context, b *bench) error {
-	return b.compareAPI(ctx, pinnedHostPolicy, http.HandlerFunc(serveFile),
+	return b.compareAPI(ctx, pinnedHostPolicy, api{Name: "files"},
 		load{"1 KB, 1 connection (requests/s)", 1, file(1000).from(1)},
 		load{"64 MiB download (MiB/s)", 64, file(64 * mebibyte).from(1)},
 	)

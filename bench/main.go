@@ -39,9 +39,14 @@ func main() {
 	only := flag.String("suite", "", "run only the suites that match this `expression`")
 	work := flag.String("work", "", "run only the rows that match this `expression`")
 	flag.Parse()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := run(ctx, b, *only, *work)
-	stop()
+	var err error
+	if description := os.Getenv(apiVariable); description != "" {
+		err = beAPI(description)
+	} else {
+		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+		err = run(ctx, b, *only, *work)
+		stop()
+	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)

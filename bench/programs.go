@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"net/http/cgi" //nolint:gosec // it runs git for a throwaway server
 	"os"
 	"os/exec"
@@ -39,20 +40,21 @@ func alone(work func(context.Context, httpWay) error) func(context.Context, http
 	}
 }
 
+func gitHandler(a api) http.Handler {
+	program, _ := exec.LookPath("git") // the suite has already run it
+	return &cgi.Handler{Path: program, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + a.Folder, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=bench"}}
+}
+
 func benchGit(ctx context.Context, b *bench) error {
 	dir, err := os.MkdirTemp("", "wirelatch-bench-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	program, err := exec.LookPath("git")
-	if err != nil {
-		return err
-	}
 	git := func(ctx context.Context, way httpWay, lines ...string) (err error) {
 		settings := []string{"-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0", "-c", "http.extraHeader=Authorization: Bearer " + way.token}
 		for _, line := range lines {
-			err = errors.Join(err, runProgram(ctx, way, dir, program, append(settings, strings.Fields(line)...)...))
+			err = errors.Join(err, runProgram(ctx, way, dir, "git", append(settings, strings.Fields(line)...)...))
 		}
 		return err
 	}
@@ -63,8 +65,7 @@ func benchGit(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	backend := &cgi.Handler{Path: program, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=bench"}}
-	return b.compareAPI(ctx, gitPolicy, backend,
+	return b.compareAPI(ctx, gitPolicy, api{Name: "git", Folder: dir},
 		load{"Clone 4 MiB (clones/min)", perMinute, alone(func(ctx context.Context, way httpWay) error {
 			return errors.Join(git(ctx, way, "clone --bare "+way.base+"/acme/shop.git copy"), os.RemoveAll(filepath.Join(dir, "copy")))
 		})},

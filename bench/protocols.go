@@ -26,27 +26,32 @@ const (
 	toolCall     = `{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "search", "arguments": {"text": "late orders", "limit": 20}}}`
 )
 
-func benchProtocols(ctx context.Context, b *bench) error {
-	result := `{"result": "` + strings.Repeat("late order ", 90) + `"}`
-	message := append(binary.BigEndian.AppendUint32([]byte{0}, 1000), noise()[:1000]...)
-	api := http.NewServeMux()
-	api.HandleFunc("/shop.Echo/Say", echoGRPC)
-	api.HandleFunc("/completions", streamEvents)
-	api.HandleFunc("/live", echoWebSocket)
-	api.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+var jsonResult = `{"result": "` + strings.Repeat("late order ", 90) + `"}`
+
+func protocolsHandler(api) http.Handler {
+	paths := http.NewServeMux()
+	paths.HandleFunc("/shop.Echo/Say", echoGRPC)
+	paths.HandleFunc("/completions", streamEvents)
+	paths.HandleFunc("/live", echoWebSocket)
+	paths.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = io.WriteString(w, result) // here and below, the client checks the length
+		_, _ = io.WriteString(w, jsonResult) // here and below, the client checks the length
 	})
+	return paths
+}
+
+func benchProtocols(ctx context.Context, b *bench) error {
+	message := append(binary.BigEndian.AppendUint32([]byte{0}, 1000), noise()[:1000]...)
 	post := func(path, body string, answer int) call {
 		return call{method: http.MethodPost, path: path, contentType: "application/json", body: []byte(body), answer: answer}
 	}
 	grpc := call{method: http.MethodPost, path: "/shop.Echo/Say", contentType: "application/grpc", body: message, answer: len(message), http2: true}
-	return b.compareAPI(ctx, protocolsPolicy, api,
+	return b.compareAPI(ctx, protocolsPolicy, api{Name: "protocols"},
 		load{"gRPC, 1 KB each way (calls/s)", 1, grpc.from(1)},
 		load{"Server-sent events (events/s)", eventsInStream, post("/completions", `{"stream": true}`, eventsInStream*len(event)).from(1)},
 		load{"WebSocket, 1 KB each way (round trips/s)", 1, openWebSocket},
-		load{"GraphQL (queries/s)", 1, post("/graphql", graphqlQuery, len(result)).from(1)},
-		load{"MCP, a rule on arguments (calls/s)", 1, post("/mcp", toolCall, len(result)).from(1)},
+		load{"GraphQL (queries/s)", 1, post("/graphql", graphqlQuery, len(jsonResult)).from(1)},
+		load{"MCP, a rule on arguments (calls/s)", 1, post("/mcp", toolCall, len(jsonResult)).from(1)},
 	)
 }
 
@@ -119,13 +124,14 @@ func benchAWS(ctx context.Context, b *bench) error {
 			return signer.SignHTTP(r.Context(), aws.Credentials{AccessKeyID: way.token, SecretAccessKey: way.token}, r, payload, "s3", "eu-west-1", time.Now())
 		}}
 	}
-	store := func(w http.ResponseWriter, r *http.Request) {
-		if received, _ := io.Copy(io.Discard, r.Body); r.URL.Path != fmt.Sprint("/reports/", received) {
-			w.WriteHeader(http.StatusBadRequest)
-		}
-	}
-	return b.compareAPI(ctx, awsPolicy, http.HandlerFunc(store),
+	return b.compareAPI(ctx, awsPolicy, api{Name: "uploads"},
 		load{"SigV4, 1 KB upload (requests/s)", 1, upload(1000).from(1)},
 		load{"SigV4, 64 MiB upload (MiB/s)", 64, upload(64 * mebibyte).from(1)},
 	)
+}
+
+func storeUpload(w http.ResponseWriter, r *http.Request) {
+	if received, _ := io.Copy(io.Discard, r.Body); r.URL.Path != fmt.Sprint("/reports/", received) {
+		w.WriteHeader(http.StatusBadRequest)
+	}
 }

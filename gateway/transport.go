@@ -10,6 +10,7 @@ import (
 
 	"github.com/wirelatch/wirelatch/credentials/scrub"
 	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/rawconn"
 )
 
 const (
@@ -155,7 +156,7 @@ func (p *pool) dialTLS(ctx context.Context, host config.Host, offered []string) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	socket := &readAhead{Conn: conn}
+	socket := &readAhead{Conn: rawconn.Wrap(conn)}
 	secured := tls.Client(socket, settings)
 	if err := secured.HandshakeContext(ctx); err != nil {
 		conn.Close()

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/internal/rawconn"
 )
 
 const (
@@ -74,7 +75,7 @@ func (p Proxy) Serve(ctx context.Context, gate *gateway.Gate, listener net.Liste
 		outer.Close()
 		inner.Close()
 	})
-	err := outer.Serve(newClientListener(ctx, gate, listener))
+	err := outer.Serve(newClientListener(ctx, gate, rawconn.Listener{Listener: listener}))
 	if ctx.Err() != nil {
 		err = nil
 	}
