@@ -85,6 +85,7 @@ linters:
             - github.com/wirelatch/wirelatch/credentials
             - github.com/wirelatch/wirelatch/parsers
             - github.com/wirelatch/wirelatch/gateway
+            - github.com/wirelatch/wirelatch/resources
         console:
           list-mode: lax
           files: ["${base-path}/console/**", "!$test"]

@@ -86,6 +86,10 @@ var phrases = map[string]map[string]string{
 		"patch": "Change", "connect": "Open a two-way connection to", "query": "Read the GraphQL field", "mutation": "Run the GraphQL mutation",
 		"list": "List the tools", "call": "Call the tool", "push": "Push to", "force-push": "Overwrite the history of", "delete-ref": "Delete the branch or tag",
 	},
+	"files": {
+		"stat": "Look up the size and time of", "write": "Write the file", "git-read": "Read the repository",
+		"git-write": "Change the repository", "git-remote": "Use the remotes of the repository",
+	},
 	"kubernetes": {
 		"get": "Read", "update": "Replace", "patch": "Change", "exec": "Run a command in", "attach": "Attach to",
 		"portforward": "Forward a port to", "proxy": "Send requests through",

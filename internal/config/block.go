@@ -197,6 +197,7 @@ func (b *block) path(name, fallback string) string {
 
 func (b *block) absolute(path string, at hcl.Range) string {
 	var err error
+	isFile := path != "" && path != "."
 	switch rest, inHome := strings.CutPrefix(path+"/", "~/"); {
 	case path == "" || filepath.IsAbs(path):
 	case inHome:
@@ -207,6 +208,9 @@ func (b *block) absolute(path string, at hcl.Range) string {
 	}
 	if err != nil {
 		b.fail(at, "%v", err)
+	}
+	if isFile {
+		b.config.named = append(b.config.named, path)
 	}
 	return path
 }

@@ -30,7 +30,11 @@ type Config struct {
 	Policy      *policy.Set
 	OIDC        *OIDC // nil without an oidc block
 
+	// Backend is set only in the configuration of `wirelatch backend`.
+	Backend *Backend
+
 	routes map[Host]*Endpoint
+	named  []string // paths, for [Config.OwnFiles]
 }
 
 // An Agent is a name that tokens are minted for.

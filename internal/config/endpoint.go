@@ -29,6 +29,10 @@ type Endpoint struct {
 	// Definition differs whenever the endpoint or its credentials do.
 	Definition string
 
+	// Backend names the machine that carries out its actions, if not the gateway's own.
+	Backend string
+
+	Files      *Files
 	Postgres   *Postgres
 	HTTP       *HTTP
 	Kubernetes *Kubernetes
@@ -36,6 +40,7 @@ type Endpoint struct {
 
 var endpointKinds = map[string]func(*block, *Endpoint){
 	"postgres":   decodePostgres,
+	"files":      decodeFiles,
 	"http":       decodeHTTP,
 	"kubernetes": decodeKubernetes,
 }

@@ -19,6 +19,9 @@ const (
 type File struct {
 	Path string
 	Text string
+
+	// Folder is the configuration, if that is a folder.
+	Folder string
 }
 
 // Load reads and checks the configuration at path.
@@ -41,6 +44,7 @@ func Read(path string) ([]File, error) {
 	}
 	var r reader
 	if info.IsDir() {
+		r.top = path
 		err = r.folder(path)
 	} else {
 		err = r.file(path)
@@ -57,6 +61,7 @@ func Read(path string) ([]File, error) {
 // A reader gathers files, within limits that no stray link can lead it past.
 type reader struct {
 	files          []File
+	top            string
 	bytes, folders int
 }
 
@@ -70,7 +75,7 @@ func (r *reader) file(path string) error {
 	if r.bytes += len(text); r.bytes > maxBytes {
 		return fmt.Errorf("%s takes the configuration past %d MiB; check that it belongs there", path, maxBytes>>20)
 	}
-	r.files = append(r.files, File{path, string(text)})
+	r.files = append(r.files, File{Path: path, Text: string(text), Folder: r.top})
 	return err
 }
 

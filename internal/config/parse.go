@@ -22,6 +22,7 @@ type blockType struct {
 // blockTypes are decoded in this order, so each may refer to those before it.
 var blockTypes = []blockType{
 	{"gateway", nil, decodeSettings},
+	{"backend", []string{"NAME"}, decodeBackend},
 	{"agent", []string{"NAME"}, decodeAgent},
 	{"credential", []string{"KIND", "NAME"}, decodeCredential},
 	{"person", []string{"NAME"}, decodePerson},
@@ -74,6 +75,7 @@ func newLoader() *loader {
 func (l *loader) load(files []File) (*Config, error) {
 	blocks := map[string][]*block{}
 	for _, file := range files {
+		l.config.own(file)
 		for _, b := range l.parseFile(file) {
 			blocks[b.Type] = append(blocks[b.Type], b)
 		}

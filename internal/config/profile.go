@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
+	"github.com/wirelatch/wirelatch/parsers/files"
 	"github.com/wirelatch/wirelatch/parsers/kube"
 	"github.com/wirelatch/wirelatch/parsers/sql"
 	"github.com/wirelatch/wirelatch/parsers/web"
@@ -24,7 +25,7 @@ func builtinProfiles() map[string]*policy.Profile {
 // runsNoProgram lists what it keeps, so that a new kind of endpoint starts outside.
 func runsNoProgram(vocabulary *policy.Vocabulary, verb *policy.VerbSpec) bool {
 	switch vocabulary {
-	case sql.Vocabulary, web.Vocabulary, web.GraphQLVocabulary, web.GitVocabulary:
+	case sql.Vocabulary, files.Vocabulary, web.Vocabulary, web.GraphQLVocabulary, web.GitVocabulary:
 		return true
 	case kube.Vocabulary:
 		return verb.Class != policy.ByName

@@ -5,6 +5,7 @@ import (
 
 	"github.com/wirelatch/wirelatch/gateway/kube"
 	"github.com/wirelatch/wirelatch/gateway/postgres"
+	"github.com/wirelatch/wirelatch/gateway/resource"
 	"github.com/wirelatch/wirelatch/gateway/web"
 	"github.com/wirelatch/wirelatch/internal/config"
 )
@@ -33,9 +34,10 @@ func Dialects() web.Dialects {
 
 // routes are the gateway's own API for agents.
 func routes() web.Routes {
-	all := web.Routes{}
+	all, backends := web.Routes{}, new(resource.Service)
 	for _, feature := range []web.Routes{
 		web.OutlineRoutes(),
+		backends.FileRoutes(),
 	} {
 		maps.Copy(all, feature)
 	}

@@ -1,0 +1,7 @@
+package web
+
+import "github.com/wirelatch/wirelatch/policy"
+
+// Withhold refuses an action that would put the agent's token on record. It is
+// for one that does not go through [APICall.Admit].
+func (c *APICall) Withhold(a *policy.Action) { c.session.withhold(a) }
