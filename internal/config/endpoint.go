@@ -36,6 +36,7 @@ type Endpoint struct {
 	Postgres   *Postgres
 	HTTP       *HTTP
 	Kubernetes *Kubernetes
+	Exec       *Exec
 }
 
 var endpointKinds = map[string]func(*block, *Endpoint){
@@ -43,6 +44,7 @@ var endpointKinds = map[string]func(*block, *Endpoint){
 	"files":      decodeFiles,
 	"http":       decodeHTTP,
 	"kubernetes": decodeKubernetes,
+	"exec":       decodeExec,
 }
 
 func decodeEndpoint(b *block) {

@@ -10,13 +10,15 @@ import (
 	"github.com/wirelatch/wirelatch/policy"
 )
 
-// A Question is an action as a person writes it: SQL, a request, or one effect.
+// A Question is an action as a person writes it: SQL, a request, a command, or one effect.
 type Question struct {
 	// Agent and Endpoint may be empty where only one would fit.
 	Agent, Endpoint string
 	Profiles        []string // as if sealed into the token
 
 	SQL string
+
+	Command string // a program and its arguments, as in a shell
 
 	Request string   // a method, and a URL or path
 	Headers []string // each as "Name: value"
@@ -43,7 +45,7 @@ func decodeTest(b *block) {
 	test := &Test{Name: b.name(), At: b.TypeRange}
 	test.Agent, test.Endpoint = b.reference("agent", "agent"), b.reference("endpoint", "endpoint")
 	test.Profiles = b.profiles("profiles")
-	test.SQL = b.text("sql", "")
+	test.SQL, test.Command = b.text("sql", ""), b.text("command", "")
 	test.Request, test.Headers, test.Body = b.text("request", ""), b.strings("headers"), b.text("body", "")
 	test.Verb, test.Target, test.Implied, test.Facts = b.text("verb", ""), b.text("target", ""), b.flag("implied"), b.facts("facts")
 	test.Verdict = b.oneOf("verdict", "deny", "allow", "hold", "deny")
@@ -53,7 +55,7 @@ func decodeTest(b *block) {
 }
 
 func (b *block) checkTestForm() {
-	forms := map[string][]string{"sql": nil, "request": {"headers", "body"}, "verb": {"target", "implied", "facts"}}
+	forms := map[string][]string{"sql": nil, "command": nil, "request": {"headers", "body"}, "verb": {"target", "implied", "facts"}}
 	given := 0
 	for form, parts := range forms {
 		if b.has(form) {
@@ -67,7 +69,7 @@ func (b *block) checkTestForm() {
 		}
 	}
 	if given != 1 {
-		b.fail(b.TypeRange, `%s needs exactly one of sql = "...", request = "GET /path" and verb = "..."`, b)
+		b.fail(b.TypeRange, `%s needs exactly one of sql = "...", request = "GET /path", command = "..." and verb = "..."`, b)
 	}
 	if b.has("verb") {
 		b.require("target", `"...", as policy explain prints it`)

@@ -14,7 +14,7 @@ import (
 	"github.com/wirelatch/wirelatch/policy"
 )
 
-const forms = `write SQL, "METHOD /path" or "METHOD https://host/path"`
+const forms = `write SQL, "$ COMMAND", "METHOD /path" or "METHOD https://host/path"`
 
 // A Reader reads actions offline. It is not safe for concurrent use.
 type Reader struct {
@@ -62,6 +62,8 @@ func (r *Reader) Read(q config.Question) (reading *Reading, err error) {
 	case q.Request != "":
 		reading = &Reading{}
 		reading.Action, err = readRequest(r.config, q)
+	case q.Command != "":
+		reading, err = r.readCommand(q)
 	case q.Verb != "":
 		reading, err = r.readEffect(q)
 	default:
@@ -74,11 +76,13 @@ func (r *Reader) Read(q config.Question) (reading *Reading, err error) {
 	return reading, nil
 }
 
-// Explain completes a question with an action that is SQL, or a method and a
+// Explain completes a question with an action that is SQL, a command, or a method and a
 // URL or path, and returns the verdict on it.
 func Explain(cfg *config.Config, q config.Question, action string) (*Explanation, error) {
 	action = strings.TrimSpace(strings.TrimPrefix(action, "\ufeff"))
-	if requestLine.MatchString(action) && !sqlComment.MatchString(action) {
+	if command, ok := asCommand(cfg, q, action); ok {
+		q.Command = command
+	} else if requestLine.MatchString(action) && !sqlComment.MatchString(action) {
 		q.Request = action
 	} else {
 		q.SQL = action

@@ -9,6 +9,7 @@ import (
 	"github.com/wirelatch/wirelatch/audit"
 	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/internal/explain"
+	"github.com/wirelatch/wirelatch/parsers/argv"
 	"github.com/wirelatch/wirelatch/policy"
 )
 
@@ -34,6 +35,9 @@ func (s *Side) judge(record *audit.Record, reader *explain.Reader) (policy.Decis
 		}
 		effect.Implied, effect.Facts = recorded.Implied, facts
 		action.Effects = append(action.Effects, effect)
+	}
+	if endpoint.Exec != nil && record.TextCut == nil && record.ParamsCut == nil {
+		argv.ExecRecall(action.Effects, record.Text, record.Params)
 	}
 	decision := s.Policy.Decide(&action)
 	if facts.asked && record.TextCut == nil && endpoint.Postgres != nil {

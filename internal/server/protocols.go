@@ -3,6 +3,7 @@ package server
 import (
 	"maps"
 
+	"github.com/wirelatch/wirelatch/gateway/exec"
 	"github.com/wirelatch/wirelatch/gateway/kube"
 	"github.com/wirelatch/wirelatch/gateway/postgres"
 	"github.com/wirelatch/wirelatch/gateway/resource"
@@ -37,6 +38,7 @@ func routes() web.Routes {
 	all, backends := web.Routes{}, new(resource.Service)
 	for _, feature := range []web.Routes{
 		web.OutlineRoutes(),
+		exec.Routes(),
 		backends.FileRoutes(),
 	} {
 		maps.Copy(all, feature)

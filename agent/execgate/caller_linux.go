@@ -1,0 +1,159 @@
+package execgate
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/wirelatch/wirelatch/internal/plaintext"
+)
+
+const maxParents = 32
+
+// A caller is a thread that is stopped in an exec.
+type caller struct {
+	*notice
+	listener listener
+	proc     int // its folder in /proc
+
+	tid, pid, parent int
+	innerPID         string // the number that it knows itself by
+	traced           bool
+}
+
+func openCaller(l listener, n *notice) (c *caller, err error) {
+	c = &caller{notice: n, listener: l, tid: int(n.tid)}
+	if err := c.open(c.tid); err != nil {
+		return nil, err
+	}
+	status, err := readAt(c.proc, "status", 4096)
+	if err == nil {
+		field := func(name string) string {
+			_, rest, _ := bytes.Cut(status, []byte("\n"+name+":"))
+			rest, _, _ = bytes.Cut(rest, []byte("\n"))
+			return string(rest[bytes.LastIndexByte(rest, '\t')+1:])
+		}
+		c.traced, c.innerPID = field("TracerPid") != "0", field("NStgid")
+		c.parent, _ = strconv.Atoi(field("PPid")) // zero ends the chain
+		c.pid, err = strconv.Atoi(field("Tgid"))
+	}
+	if err != nil {
+		c.close()
+	}
+	return c, err
+}
+
+func (c *caller) open(id int) (err error) {
+	c.proc, err = unix.Open("/proc/"+strconv.Itoa(id), unix.O_PATH|unix.O_CLOEXEC, 0)
+	return err
+}
+
+func (c *caller) close() { unix.Close(c.proc) }
+
+func (c *caller) present() bool { return c.listener.waiting(c.id) }
+
+// parents lists the caller's own program and its ancestors', up to the process
+// that the supervisor started. A fork that has started nothing counts once.
+func (c *caller) parents() (programs []string) {
+	add := func(program string, err error) {
+		if err == nil && (len(programs) == 0 || programs[len(programs)-1] != program) {
+			programs = append(programs, program)
+		}
+	}
+	add(linkAt(c.proc, "exe"))
+	self := os.Getpid()
+	for pid, depth := c.parent, 1; pid > 1 && depth < maxParents; depth++ {
+		dir := "/proc/" + strconv.Itoa(pid)
+		if pid = parentOf(dir); pid == self {
+			break
+		}
+		add(linkAt(unix.AT_FDCWD, dir+"/exe"))
+	}
+	return programs
+}
+
+// parentOf returns zero for a process that has gone.
+func parentOf(dir string) int {
+	stat, _ := readAt(unix.AT_FDCWD, dir+"/stat", 128)
+	// The name, in brackets, may hold anything. The state and the parent follow it.
+	fields := strings.SplitN(string(stat[bytes.LastIndexByte(stat, ')')+1:]), " ", 4)
+	if len(fields) < 4 {
+		return 0
+	}
+	parent, _ := strconv.Atoi(fields[2])
+	return parent
+}
+
+// tell writes a line to the caller's standard error. It borrows the caller's own
+// descriptor, so it opens nothing, and leaves alone any kind of file for which it
+// matters who writes.
+func (c *caller) tell(text string) {
+	const patienceMillis, longest = 200, 4000 // a pipe that is ready takes that much at once
+	process, err := unix.PidfdOpen(c.pid, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(process)
+	fd, err := unix.PidfdGetfd(process, unix.Stderr, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(fd)
+	ready := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}} //nolint:gosec // descriptors are small
+	if n, _ := restarting(func() (int, error) { return unix.Poll(ready, patienceMillis) }); n > 0 && isPlainOutput(fd) {
+		line := plaintext.Line(text)
+		_, _ = unix.Write(fd, []byte(line[:min(len(line), longest)]+"\n")) // the errno says no all the same
+	}
+}
+
+func isPlainOutput(fd int) bool {
+	var stat unix.Stat_t
+	if unix.Fstat(fd, &stat) != nil {
+		return false
+	}
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFIFO:
+		return true
+	case unix.S_IFCHR:
+		_, err := unix.IoctlGetTermios(fd, unix.TCGETS)
+		return err == nil
+	case unix.S_IFSOCK:
+		domain, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_DOMAIN)
+		return err == nil && domain == unix.AF_UNIX
+	case unix.S_IFREG:
+		kind := filesystemOf(fd)
+		return kind != unix.PROC_SUPER_MAGIC && kind != unix.SYSFS_MAGIC && kind != unix.CGROUP2_SUPER_MAGIC && kind != unix.CGROUP_SUPER_MAGIC
+	}
+	return false
+}
+
+func filesystemOf(fd int) int64 {
+	var stat unix.Statfs_t
+	_ = unix.Fstatfs(fd, &stat) // zero is no kind
+	return stat.Type
+}
+
+// readAt returns up to limit bytes from the start of a file, in one read.
+func readAt(dir int, name string, limit int) ([]byte, error) {
+	fd, err := restarting(func() (int, error) { return unix.Openat(dir, name, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0) })
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	content := make([]byte, limit)
+	n, err := restarting(func() (int, error) { return unix.Read(fd, content) })
+	return content[:max(n, 0)], err
+}
+
+func linkAt(dir int, name string) (string, error) {
+	var target [unix.PathMax]byte
+	n, err := unix.Readlinkat(dir, name, target[:])
+	if err == nil && n == len(target) {
+		err = errors.New("a path is too long")
+	}
+	return string(target[:max(n, 0)]), err
+}

@@ -1,0 +1,148 @@
+package execgate
+
+import (
+	"errors"
+	"path"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	maxLinks = 40 // as in the kernel
+
+	// unnamedDir stands for the folder of a program that is in none: it is in
+	// memory, or has been deleted.
+	unnamedDir = "/(unnamed)/"
+)
+
+// An inode tells one file from another.
+type inode struct{ device, number uint64 }
+
+func inodeOf(stat *unix.Stat_t) inode { return inode{stat.Dev, stat.Ino} }
+
+func inodeAt(dir int, name string) (inode, error) {
+	var stat unix.Stat_t
+	err := unix.Fstatat(dir, name, &stat, unix.AT_EMPTY_PATH)
+	return inodeOf(&stat), err
+}
+
+// A file is held by a descriptor that can neither read nor write.
+type file struct {
+	fd   int
+	stat unix.Stat_t
+}
+
+func openPath(dir int, name string, flags int) (f file, err error) {
+	if f.fd, err = restarting(func() (int, error) { return unix.Openat(dir, name, unix.O_PATH|unix.O_CLOEXEC|flags, 0) }); err != nil {
+		return f, err
+	}
+	if err = unix.Fstat(f.fd, &f.stat); err != nil {
+		f.close()
+	}
+	return f, err
+}
+
+func (f *file) close() { unix.Close(f.fd) }
+
+func (f *file) is(kind uint32) bool { return f.stat.Mode&unix.S_IFMT == kind }
+
+func (f *file) link() string { return "/proc/self/fd/" + strconv.Itoa(f.fd) }
+
+// realPath is the kernel's own name for the file. The name of one that is in no
+// folder is its maker's choice, and must not pass for a path.
+func (f *file) realPath() (string, error) {
+	name, err := linkAt(unix.AT_FDCWD, f.link())
+	if trimmed, deleted := strings.CutSuffix(name, " (deleted)"); deleted || f.stat.Nlink == 0 {
+		if label, inMemory := strings.CutPrefix(trimmed, "/memfd:"); inMemory {
+			return unnamedDir + "memfd:" + strings.ReplaceAll(label, "/", "_"), err
+		}
+		return unnamedDir + path.Base(trimmed), err
+	}
+	return name, err
+}
+
+// find opens what the name means to the caller. It takes one step at a time from
+// the caller's own root or folder, since the kernel would follow links, and
+// /proc/self, as they look from here.
+func (c *caller) find(dir int, name string) (file, error) {
+	start := "cwd"
+	switch {
+	case strings.HasPrefix(name, "/"):
+		start = "root"
+	case dir != unix.AT_FDCWD:
+		start = "fd/" + strconv.Itoa(dir)
+	}
+	at, err := openPath(c.proc, start, 0)
+	if errors.Is(err, unix.ENOENT) {
+		return at, kernelError(unix.EBADF)
+	}
+	if err != nil {
+		return at, errors.New("its folders cannot be looked into: " + err.Error())
+	}
+	for links := 0; strings.TrimLeft(name, "/") != ""; {
+		var next file
+		next, name, err = c.step(&at, strings.TrimLeft(name, "/"), &links)
+		at.close()
+		if errno, ok := errors.AsType[unix.Errno](err); ok {
+			return next, kernelError(errno)
+		}
+		if at = next; err != nil {
+			return at, err
+		}
+	}
+	return at, nil
+}
+
+// step goes from a folder to the first part of name, and returns what is left to follow.
+func (c *caller) step(at *file, name string, links *int) (next file, rest string, err error) {
+	part, rest, _ := strings.Cut(name, "/")
+	if part == ".." {
+		if root, err := inodeAt(c.proc, "root"); err != nil || root == inodeOf(&at.stat) {
+			part = "."
+		}
+	}
+	if (part == "self" || part == "thread-self" || part == c.innerPID) && filesystemOf(at.fd) == unix.PROC_SUPER_MAGIC {
+		return c.ownLink(rest)
+	}
+	if next, err = openPath(at.fd, part, unix.O_NOFOLLOW); err != nil || !next.is(unix.S_IFLNK) {
+		return next, rest, err
+	}
+	defer unix.Close(next.fd)
+	if *links++; *links > maxLinks {
+		return file{}, "", unix.ELOOP
+	}
+	if filesystemOf(next.fd) == unix.PROC_SUPER_MAGIC {
+		return file{}, "", errors.New("it is named through another process's folder in /proc; use its own path")
+	}
+	target, err := linkAt(next.fd, "")
+	if err != nil {
+		return file{}, "", err
+	}
+	if strings.HasPrefix(target, "/") {
+		next, err = openPath(c.proc, "root", 0)
+	} else {
+		next, err = openPath(at.fd, ".", 0)
+	}
+	return next, target + "/" + rest, err
+}
+
+// ownLink follows a link in the caller's /proc/self. Nothing else there leads to a program.
+func (c *caller) ownLink(name string) (_ file, rest string, _ error) {
+	link, rest, _ := strings.Cut(strings.TrimLeft(name, "/"), "/")
+	switch link {
+	case "exe", "cwd", "root":
+	case "fd":
+		var number string
+		number, rest, _ = strings.Cut(strings.TrimLeft(rest, "/"), "/")
+		if _, err := strconv.ParseUint(number, 10, 31); err != nil {
+			return file{}, "", unix.ENOENT
+		}
+		link += "/" + number
+	default:
+		return file{}, "", unix.EACCES
+	}
+	next, err := openPath(c.proc, link, 0)
+	return next, rest, err
+}

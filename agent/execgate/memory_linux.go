@@ -1,0 +1,145 @@
+package execgate
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	pageSize = 4096 // no page is smaller
+
+	// The kernel's own limits, on one argument and on all.
+	maxArgument  = 2 << 20
+	maxArguments = 6 << 20
+)
+
+// A kernelError is how the kernel itself would fail the call.
+type kernelError unix.Errno
+
+func (e kernelError) Error() string { return unix.Errno(e).Error() }
+
+// A call is what an exec was given.
+type call struct {
+	dir   int // a descriptor of the caller's, or AT_FDCWD
+	name  string
+	args  []string
+	flags uint64
+}
+
+// memory reads a caller's, by the page, since its strings tend to lie together.
+type memory struct {
+	tid   int
+	pages [8]page
+	next  int
+}
+
+type page struct {
+	start   uint64
+	content []byte
+}
+
+func (c *caller) abi() abi {
+	for _, a := range abis() {
+		if a.arch == c.arch && (a.execve == c.number || a.execveat == c.number) {
+			return a
+		}
+	}
+	panic("the filter stopped a call that is no exec")
+}
+
+// readName reads all of the call but its arguments, which most steps of a PATH
+// search never need. readArgs adds them.
+func (c *caller) readName() (_ *call, readArgs func() error, err error) {
+	a, m, result := c.abi(), &memory{tid: c.tid}, &call{dir: unix.AT_FDCWD}
+	registers := c.args
+	if c.arch&(1<<31) == 0 { // a 32-bit kernel interface ignores the upper halves
+		for i := range registers {
+			registers[i] &= 1<<32 - 1
+		}
+	}
+	name, args := registers[0], registers[1]
+	if c.number == a.execveat {
+		result.dir, name, args, result.flags = int(int32(registers[0])), registers[1], registers[2], registers[4] //nolint:gosec // an int to the kernel
+	}
+	result.name, err = m.text(name, unix.PathMax, unix.ENAMETOOLONG)
+	return result, func() (err error) {
+		result.args, err = m.texts(args, a.pointerSize)
+		return err
+	}, err
+}
+
+// from returns what lies between the address and the end of its page.
+func (m *memory) from(address uint64) ([]byte, error) {
+	start := address &^ (pageSize - 1)
+	for _, p := range m.pages {
+		if p.start == start && p.content != nil {
+			return p.content[address-start:], nil
+		}
+	}
+	content := make([]byte, pageSize)
+	local, remote := unix.Iovec{Base: &content[0], Len: pageSize}, unix.RemoteIovec{Base: uintptr(start), Len: pageSize}
+	switch _, err := unix.ProcessVMReadv(m.tid, []unix.Iovec{local}, []unix.RemoteIovec{remote}, 0); {
+	case errors.Is(err, unix.EFAULT):
+		return nil, kernelError(unix.EFAULT)
+	case err != nil:
+		return nil, fmt.Errorf("its arguments cannot be read: %w", err)
+	}
+	m.pages[m.next%len(m.pages)], m.next = page{start, content}, m.next+1
+	return content[address-start:], nil
+}
+
+func (m *memory) text(address uint64, limit int, tooLong unix.Errno) (string, error) {
+	var text []byte
+	for len(text) < limit {
+		chunk, err := m.from(address + uint64(len(text)))
+		if err != nil {
+			return "", err
+		}
+		if end := bytes.IndexByte(chunk, 0); end >= 0 && len(text)+end < limit {
+			return string(text) + string(chunk[:end]), nil
+		}
+		text = append(text, chunk...)
+	}
+	return "", kernelError(tooLong)
+}
+
+func (m *memory) pointer(address uint64, size int) (uint64, error) {
+	var value [8]byte
+	for got := 0; got < size; {
+		chunk, err := m.from(address + uint64(got)) //nolint:gosec // not negative
+		if err != nil {
+			return 0, err
+		}
+		got += copy(value[got:size], chunk)
+	}
+	return binary.LittleEndian.Uint64(value[:]), nil
+}
+
+// texts reads an argv. Like the kernel, it gives an empty one an empty name.
+func (m *memory) texts(address uint64, pointerSize int) (texts []string, _ error) {
+	for total := 0; address != 0; address += uint64(pointerSize) { //nolint:gosec // 4 or 8
+		pointer, err := m.pointer(address, pointerSize)
+		if err != nil {
+			return nil, err
+		}
+		if pointer == 0 {
+			break
+		}
+		text, err := m.text(pointer, maxArgument, unix.E2BIG)
+		if err != nil {
+			return nil, err
+		}
+		if total += len(text) + 1 + 8; total > maxArguments {
+			return nil, kernelError(unix.E2BIG)
+		}
+		texts = append(texts, text)
+	}
+	if texts == nil {
+		texts = []string{""}
+	}
+	return texts, nil
+}

@@ -1,0 +1,118 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/wirelatch/wirelatch/credentials"
+	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/internal/agentapi"
+	"github.com/wirelatch/wirelatch/parsers/argv"
+	"github.com/wirelatch/wirelatch/policy"
+)
+
+var (
+	errNoEndpoint = errors.New("the agent has no exec endpoint")
+	errSwapped    = errors.New("the process was killed, since what the kernel loaded is not the command that was allowed")
+	errTraced     = errors.New("a debugger controls the process, so what it starts cannot be verified; `debuggers = true` on the exec endpoint accepts that")
+)
+
+// judge admits a command on each of the agent's exec endpoints. It is usual to have one.
+func (s *session) judge(ctx context.Context, kind agentapi.FrameKind, payload string) *gateway.Refusal {
+	action, traced := s.read(payload)
+	if kind != agentapi.FrameJudge {
+		action.Problem = errSwapped
+	}
+	endpoints := s.currentEndpoints()
+	if len(endpoints) == 0 {
+		action.Problem = errNoEndpoint
+		_, refusal := s.gate.Admit(ctx, &gateway.Request{Identity: s.identity, Protocol: "exec", Action: action})
+		return refusal
+	}
+	for _, endpoint := range endpoints {
+		w := &waiter{session: s, payload: payload, traced: traced}
+		request := &gateway.Request{Identity: s.identity, Protocol: "exec", Endpoint: endpoint, Action: action, Waiter: w}
+		if traced && !endpoint.Exec.Debuggers && action.Problem == nil {
+			request.Action.Problem = errTraced
+		}
+		permit, refusal := s.gate.Admit(ctx, request)
+		if refusal != nil {
+			return refusal
+		}
+		if w.waited { // for the approver's card; otherwise it would only repeat the decision
+			permit.Finish(gateway.Outcome{Status: "started"})
+		}
+	}
+	return nil
+}
+
+// read gives rules the arguments as they are, and people the ones that they may see.
+func (s *session) read(payload string) (action policy.Action, traced bool) {
+	sent, err := agentapi.DecodeCommand(payload)
+	if err != nil {
+		return policy.Action{Problem: err}, false
+	}
+	command := &argv.ExecCommand{ExecSetting: argv.ExecSetting(sent.Setting)}
+	for _, program := range sent.Programs {
+		command.Programs = append(command.Programs, argv.ExecProgram(program))
+	}
+	action = command.Action()
+	words := command.Words()
+	for i, word := range words {
+		words[i] = s.hide(s.gate.Redact(word)) // before quoting or masking can cut a secret in two
+	}
+	action.Text = argv.Quote(argv.Mask(words))
+	for i, param := range action.Params {
+		action.Params[i] = s.hide(param)
+	}
+	if action.Problem == nil && strings.Contains(payload, s.signature) {
+		for _, effect := range action.Effects {
+			if strings.Contains(effect.Target.String(), s.signature) {
+				return policy.Action{Text: action.Text, Problem: errors.New("the program's path holds the agent's token")}, false
+			}
+		}
+	}
+	return action, command.Traced
+}
+
+func (s *session) hide(text string) string {
+	return strings.ReplaceAll(text, s.signature, credentials.Redacted)
+}
+
+// A waiter is a command that may be held.
+type waiter struct {
+	*session
+	payload        string
+	traced, waited bool
+}
+
+// PrepareWait implements [gateway.Waiter]. The gate hangs up when the process that asked has gone.
+func (w *waiter) PrepareWait(ctx context.Context) (*gateway.Wait, error) {
+	w.waited = true
+	ctx, gone := context.WithCancel(ctx)
+	unwatched := make(chan struct{})
+	go func() {
+		defer close(unwatched)
+		defer gone()
+		_, _ = w.reader.Peek(1) // nothing is due, so whatever comes ends the wait
+	}()
+	wait := &gateway.Wait{
+		Context: ctx, Exact: [][]byte{[]byte(w.payload)},
+		// A connection that fails any of these fails its next read as well.
+		Started: func(holdID string, until time.Time) {
+			_ = w.send(agentapi.FrameHeld, fmt.Sprintf("wirelatch holds this command for up to %v, until a person answers. Hold %s.", time.Until(until).Round(time.Second), holdID))
+		},
+		Done: func() {
+			_ = w.conn.SetReadDeadline(time.Unix(1, 0))
+			<-unwatched
+			_ = w.conn.SetReadDeadline(time.Time{})
+		},
+	}
+	if w.traced {
+		wait.Details = []string{"A debugger controls this process, and can change the command after you approve it."}
+	}
+	return wait, nil
+}
