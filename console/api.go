@@ -38,6 +38,7 @@ type revokeRequest struct {
 func Serve(ctx context.Context, gate *gateway.Gate, linker Linker, listener net.Listener) error {
 	mux := holdsAPI(gate, approvals.ViaTerminal, func(*http.Request, approvals.Hold) bool { return true })
 	serveLinks(mux, linker)
+	servePeers(mux, gate)
 	mux.Handle("GET /connections", reply(func(*http.Request) ([]gateway.Connection, error) { return gate.Connections(), nil }))
 	mux.Handle("GET /snapshots/{endpoint}", snapshotAPI(gate))
 	mux.Handle("POST /orders", accept(func(r *http.Request, order approvals.Order) ([]approvals.Order, error) {

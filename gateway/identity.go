@@ -19,6 +19,9 @@ type Identity struct {
 	Expires time.Time
 	Client  string // the address that it came from
 
+	// Peer is set if a WireGuard key stands in for the token. TokenID is the peer's.
+	Peer bool
+
 	// Profiles are those sealed into the token.
 	Profiles []string
 }
@@ -50,6 +53,8 @@ func (id *Identity) check(cfg *config.Config, now time.Time) error {
 	switch {
 	case cfg.Agents[id.Agent] == nil:
 		return fmt.Errorf("agent %q is not in the gateway's configuration", id.Agent)
+	case id.Peer && !now.Before(id.Expires):
+		return errPeerExpired
 	case !now.Before(id.Expires):
 		return credentials.ErrTokenExpired
 	}

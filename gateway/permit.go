@@ -46,7 +46,7 @@ func (p *Permit) Current() bool {
 	}
 	s := p.gate.current()
 	return s.rulesAlike(p.standing, p.identity.Agent) && (p.lapses.IsZero() || time.Now().Before(p.lapses)) &&
-		s.order(p.identity.Agent) == nil && s.revoked[p.identity.TokenID] == nil
+		s.order(p.identity.Agent) == nil && s.withdrawn(p.identity) == nil
 }
 
 // An Outcome is how a permitted action ended.

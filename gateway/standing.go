@@ -22,6 +22,7 @@ type standing struct {
 	orders  []approvals.Order
 	notes   []access.Note
 	revoked map[string]*access.Revocation // by token id
+	peers   map[string]access.Peer        // by id
 	grants  []access.Grant
 	until   time.Time // when the first of the grants expires
 
@@ -67,10 +68,11 @@ func (g *Gate) load(ctx context.Context, cfg *config.Config) error {
 	notes, notesErr := g.Access.Notes(ctx)
 	grants, grantsErr := g.Access.ActiveGrants(ctx)
 	tokens, tokensErr := g.Access.RevokedTokens(ctx)
-	if err := errors.Join(ordersErr, notesErr, grantsErr, tokensErr); err != nil {
+	peers, peersErr := g.Access.Peers(ctx)
+	if err := errors.Join(peersErr, ordersErr, notesErr, grantsErr, tokensErr); err != nil {
 		return fmt.Errorf("reading the gateway's state: %w", err)
 	}
-	next := &standing{loaded: cfg, orders: orders, notes: notes, grants: grants, revoked: map[string]*access.Revocation{}}
+	next := &standing{loaded: cfg, orders: orders, notes: notes, grants: grants, peers: peersByID(peers), revoked: map[string]*access.Revocation{}}
 	for _, token := range tokens {
 		next.revoked[token.ID] = token.Revoked
 	}
@@ -112,7 +114,7 @@ func (g *Gate) withGrants(cfg *config.Config, grants []access.Grant) *config.Con
 }
 
 // Changed returns a channel that is closed at the next reload, and the next
-// change to orders, notes, revocations or grants.
+// change to orders, notes, revocations, peers or grants.
 func (g *Gate) Changed() <-chan struct{} { return g.standing.Load().replaced }
 
 // rulesAlike reports whether the same policy and grants apply to the agent in both.
@@ -151,8 +153,8 @@ func (s *standing) objects(id *Identity) (Cause, error) {
 
 // bars says why an operator has shut the identity out, if one has.
 func (s *standing) bars(id *Identity) (Cause, error) {
-	if revocation := s.revoked[id.TokenID]; revocation != nil {
-		return Unidentified, because(ErrTokenRevoked, revocation.Reason)
+	if err := s.withdrawn(id); err != nil {
+		return Unidentified, err
 	}
 	if order := s.order(id.Agent); order != nil && order.Mode == approvals.Stopped {
 		return Stopped, because(errStopped, order.Reason)

@@ -32,6 +32,8 @@ var commands = []func(*app) *cobra.Command{
 	demoCommand,
 	serveCommand,
 	envCommand,
+	peerCommand,
+	joinCommand,
 	holdsCommand,
 	grantCommand,
 	tokenCommand,

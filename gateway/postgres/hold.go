@@ -130,9 +130,9 @@ func (s *session) watchClient() (stop func()) {
 	go func() {
 		defer close(stopped)
 		buffer := make([]byte, 16<<10)
-		for len(s.client.ahead) < maxReadAhead {
+		for len(s.client.Ahead) < maxReadAhead {
 			n, err := s.client.Conn.Read(buffer)
-			s.client.ahead = append(s.client.ahead, buffer[:n]...)
+			s.client.Ahead = append(s.client.Ahead, buffer[:n]...)
 			if err != nil {
 				if !errors.Is(err, os.ErrDeadlineExceeded) {
 					s.end(errQuiet)

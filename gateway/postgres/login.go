@@ -26,15 +26,15 @@ const connectTimeout = 60 * time.Second
 // startup settings, and only then connects upstream.
 func (g *greeting) login(ctx context.Context, identity *gateway.Identity) (_ *session, err error) {
 	s := newSession(g, identity)
-	name := cmp.Or(g.params["database"], identity.Agent)
+	name := cmp.Or(g.params["database"], g.params["user"], identity.Agent)
 	cfg := g.gate.Config()
 	settings, problem := startupSettings(g.params)
 	s.connect.Action.Text = "connect " + name
-	if endpoint := cfg.Endpoints[name]; endpoint == nil || endpoint.Postgres == nil {
-		problem = unknownDatabase(cfg, identity.Agent, name)
+	if endpoint, err := g.endpoint(cfg, identity, name); err != nil {
+		problem = err
 	} else {
 		s.connect.Endpoint, s.request.Endpoint = endpoint, endpoint
-		s.pinned = sql.Settings{ReadOnly: !cfg.MayWrite(identity.Agent, name, identity.Profiles), Limits: endpoint.Postgres.Limits}
+		s.pinned = sql.Settings{ReadOnly: !cfg.MayWrite(identity.Agent, endpoint.Name, identity.Profiles), Limits: endpoint.Postgres.Limits}
 	}
 	if problem == nil {
 		s.connect.Action.Effects, _, problem = judgeSettings(settings, s.pinned)

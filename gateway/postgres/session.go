@@ -15,6 +15,7 @@ import (
 
 	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/replay"
 	"github.com/wirelatch/wirelatch/parsers/sql"
 )
 
@@ -34,7 +35,7 @@ type session struct {
 	charset  charset
 	share    *share
 
-	client    *replayConn
+	client    *replay.Conn
 	clientRaw net.Conn
 	clientMu  sync.Mutex // held from the first byte of a message to its last
 
@@ -63,7 +64,7 @@ type session struct {
 var errQuiet = errors.New("the session is over")
 
 func newSession(g *greeting, identity *gateway.Identity) *session {
-	s := &session{server: g.server, version: g.version, client: &replayConn{Conn: g.conn}, clientRaw: g.raw, share: g.shareOf(identity.Agent)}
+	s := &session{server: g.server, version: g.version, client: &replay.Conn{Conn: g.conn}, clientRaw: g.raw, share: g.shareOf(identity.Agent)}
 	s.connect = gateway.Request{Identity: identity, Protocol: protocolName}
 	s.request = gateway.Request{Identity: identity, Protocol: protocolName, Waiter: s}
 	s.requests = pipe{source: s.client, write: s.writeUpstream}

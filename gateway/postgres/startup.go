@@ -13,6 +13,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/internal/replay"
 	"github.com/wirelatch/wirelatch/parsers/sql"
 )
 
@@ -34,7 +36,8 @@ const (
 // A greeting is a connection that has not logged in yet.
 type greeting struct {
 	*server
-	raw, conn  net.Conn // conn is raw, or TLS over it
+	raw, conn  net.Conn          // conn is raw, or TLS over it
+	peer       *gateway.PeerConn // raw, if that has come through the tunnel
 	leaveLobby func()
 
 	version uint32
@@ -44,6 +47,7 @@ type greeting struct {
 // greet returns the session of a client that has logged in, or else nil.
 func (g *greeting) greet(ctx context.Context) *session {
 	conn := g.raw
+	g.peer, _ = conn.(*gateway.PeerConn)
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	defer g.leaveLobby()
 	s, err := g.run(ctx)
@@ -68,6 +72,21 @@ func (g *greeting) run(ctx context.Context) (*session, error) {
 	if err := g.readStartup(code, body); err != nil {
 		return nil, err
 	}
+	identity, err := g.identify(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := g.raw.SetDeadline(time.Time{}); err != nil {
+		return nil, err
+	}
+	return g.login(ctx, identity)
+}
+
+// identify asks for the token, unless a peer's key has said who this is.
+func (g *greeting) identify(ctx context.Context) (*gateway.Identity, error) {
+	if g.peer != nil {
+		return g.peer.Identity, nil
+	}
 	if g.conn == g.raw && g.gate.NeedsTLS(g.raw) {
 		return nil, problemf(codeBadAuthorization, "wirelatch requires TLS from other machines; connect with sslmode=verify-full and the CA from `wirelatch env`")
 	}
@@ -79,10 +98,7 @@ func (g *greeting) run(ctx context.Context) (*session, error) {
 	if err != nil {
 		return nil, &sql.Error{Code: codeBadPassword, Message: "wirelatch refused the login: " + err.Error(), Hint: "The password is the agent's token from `wirelatch env`."}
 	}
-	if err := g.raw.SetDeadline(time.Time{}); err != nil {
-		return nil, err
-	}
-	return g.login(ctx, identity)
+	return identity, nil
 }
 
 func (g *greeting) send(messages ...pgproto3.Message) error {
@@ -97,7 +113,7 @@ func (g *greeting) negotiateEncryption(ctx context.Context) (code uint32, body [
 	if _, err := io.ReadFull(g.raw, first); err != nil {
 		return 0, nil, err
 	}
-	g.raw = &replayConn{Conn: g.raw, ahead: first}
+	g.raw = &replay.Conn{Conn: g.raw, Ahead: first}
 	g.conn = g.raw
 	if first[0] == tlsHandshakeByte {
 		if protocol, err := g.startTLS(ctx); err != nil {
@@ -131,7 +147,7 @@ func (g *greeting) negotiateEncryption(ctx context.Context) (code uint32, body [
 }
 
 func (g *greeting) startTLS(ctx context.Context) (protocol string, err error) {
-	conn := tls.Server(g.raw, g.gate.ListenerTLS(alpnName))
+	conn := tls.Server(g.raw, g.serverTLS())
 	g.conn = conn
 	err = conn.HandshakeContext(ctx)
 	return conn.ConnectionState().NegotiatedProtocol, err
@@ -198,21 +214,4 @@ func (g *greeting) askPassword() (string, error) {
 
 func cutString(body []byte) (text, rest []byte, ok bool) {
 	return bytes.Cut(body, []byte{0})
-}
-
-// A replayConn gives back bytes that were read ahead, before any new ones.
-type replayConn struct {
-	net.Conn
-	ahead []byte
-}
-
-func (c *replayConn) Read(p []byte) (int, error) {
-	if len(c.ahead) == 0 {
-		return c.Conn.Read(p)
-	}
-	n := copy(p, c.ahead)
-	if c.ahead = c.ahead[n:]; len(c.ahead) == 0 {
-		c.ahead = nil
-	}
-	return n, nil
 }

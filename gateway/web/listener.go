@@ -5,12 +5,12 @@ import (
 	"container/list"
 	"context"
 	"crypto/tls"
-	"io"
 	"net"
 	"sync"
 	"sync/atomic"
 
 	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/internal/replay"
 )
 
 const (
@@ -24,15 +24,16 @@ const (
 // A clientListener accepts the proxy's connections, with or without TLS.
 type clientListener struct {
 	net.Listener
-	ctx context.Context
-	tls *tls.Config
+	ctx  context.Context
+	gate *gateway.Gate
+	tls  *tls.Config
 
 	mu        sync.Mutex
 	anonymous list.List // of *client
 }
 
 func newClientListener(ctx context.Context, gate *gateway.Gate, listener net.Listener) *clientListener {
-	return &clientListener{Listener: listener, ctx: ctx, tls: gate.ListenerTLS("http/1.1")}
+	return &clientListener{Listener: listener, ctx: ctx, gate: gate, tls: gate.ListenerTLS("http/1.1")}
 }
 
 func (l *clientListener) Accept() (net.Conn, error) {
@@ -41,6 +42,9 @@ func (l *clientListener) Accept() (net.Conn, error) {
 		return nil, err
 	}
 	c := &client{Conn: conn, listener: l}
+	if c.peer, _ = conn.(*gateway.PeerConn); c.peer != nil {
+		c.Conn = asProxyClient(l.gate.Config(), c.peer)
+	}
 	// The servers forget a connection once it is hijacked.
 	c.forget = context.AfterFunc(l.ctx, func() { conn.Close() })
 	l.mu.Lock()
@@ -57,6 +61,7 @@ type client struct {
 	net.Conn
 	listener *clientListener
 	forget   func() bool
+	peer     *gateway.PeerConn // set if it has come through the tunnel
 
 	stream  net.Conn // set by the first Read
 	secured atomic.Pointer[tls.Conn]
@@ -81,7 +86,7 @@ func (c *client) Read(p []byte) (int, error) {
 			c.stream = c.Conn
 			return n, err
 		}
-		secured := tls.Server(&replayConn{Conn: c.Conn, first: bytes.Clone(p[:n])}, c.listener.tls)
+		secured := tls.Server(&replay.Conn{Conn: c.Conn, Ahead: bytes.Clone(p[:n])}, c.listener.tls)
 		c.secured.Store(secured)
 		c.stream = secured
 	}
@@ -97,7 +102,7 @@ func (c *client) writer() net.Conn {
 
 func (c *client) Write(p []byte) (int, error) { return c.writer().Write(p) }
 
-func (c *client) CloseWrite() error { return closeWrite(c.writer()) }
+func (c *client) CloseWrite() error { return replay.CloseWrite(c.writer()) }
 
 // claim counts the connection against the first agent that uses it.
 func (c *client) claim(connections *gauge) bool {
@@ -122,29 +127,7 @@ func (c *client) Close() error {
 	return c.writer().Close()
 }
 
-// A replayConn gives back the bytes that were read ahead.
-type replayConn struct {
-	net.Conn
-	first []byte
-}
+// replayConn lets a struct embed the type and still call the connection under it Conn.
+type replayConn = replay.Conn
 
-func (c *replayConn) Read(p []byte) (int, error) {
-	if len(c.first) == 0 {
-		return c.Conn.Read(p)
-	}
-	n := copy(p, c.first)
-	if c.first = c.first[n:]; len(c.first) == 0 {
-		c.first = nil
-	}
-	return n, nil
-}
-
-func (c *replayConn) CloseWrite() error { return closeWrite(c.Conn) }
-
-// closeWrite tells the peer that nothing more is coming.
-func closeWrite(conn io.Closer) error {
-	if half, ok := conn.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return conn.Close()
-}
+func closeWrite(conn net.Conn) error { return replay.CloseWrite(conn) }

@@ -20,6 +20,9 @@ type session struct {
 
 // login finds out who sent a request to the proxy.
 func (s *server) login(c *client, r *http.Request) (*session, *Failure) {
+	if c.peer != nil {
+		return s.begin(c, c.peer.Identity, "")
+	}
 	if c.secured.Load() == nil && s.gate.NeedsTLS(c) {
 		return nil, &Failure{
 			Status: http.StatusForbidden, Message: "wirelatch takes tokens from other machines only over TLS",
@@ -41,13 +44,18 @@ func (s *server) login(c *client, r *http.Request) (*session, *Failure) {
 	if err != nil {
 		return nil, unidentified(status, err.Error())
 	}
+	session, failure := s.begin(c, identity, token[strings.LastIndexByte(token, '.')+1:])
+	c.session, c.authorization = session, authorization
+	return session, failure
+}
+
+// begin counts the connection against the agent.
+func (s *server) begin(c *client, identity *gateway.Identity, signature string) (*session, *Failure) {
 	allowance := s.allowanceOf(identity.Agent)
 	if !c.claim(&allowance.connections) {
 		return nil, overLimit(fmt.Sprintf("%d connections", maxConnections))
 	}
-	c.authorization = authorization
-	c.session = &session{identity: identity, allowance: allowance, signature: token[strings.LastIndexByte(token, '.')+1:]}
-	return c.session, nil
+	return &session{identity: identity, allowance: allowance, signature: signature}, nil
 }
 
 func parseAuthorization(value string) (user, token string) {

@@ -2,6 +2,7 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -22,6 +23,7 @@ type tunnel struct {
 	replayConn
 	session *session
 	host    config.Host
+	alias   config.Host // of the cluster, if a peer has dialled its real server
 
 	// refused is set if the tunnel is open only to say why it leads nowhere.
 	refused *Failure
@@ -59,7 +61,7 @@ func (s *server) serveProxy(w http.ResponseWriter, r *http.Request) {
 func (s *server) serveTunnel(w http.ResponseWriter, r *http.Request) {
 	t := r.Context().Value(connKey{}).(*tunnel)
 	if t.refused == nil {
-		s.serve(w, r, t.session, t.host)
+		s.serve(w, r, t.session, t.destination(r))
 		return
 	}
 	w.Header().Set("Connection", "close")
@@ -69,7 +71,10 @@ func (s *server) serveTunnel(w http.ResponseWriter, r *http.Request) {
 func (s *server) connect(w http.ResponseWriter, r *http.Request, session *session) {
 	t := &tunnel{session: session, host: hostOf(r.URL.Host, false)}
 	cfg := s.gate.Config()
-	endpoint := cfg.Route(t.host)
+	if peer := r.Context().Value(connKey{}).(*client).peer; peer != nil {
+		t.alias = peer.Alias
+	}
+	endpoint := cfg.Route(cmp.Or(t.alias, t.host))
 	if passesThrough(endpoint) {
 		s.serve(w, r, session, t.host)
 		return
@@ -93,7 +98,7 @@ func (s *server) connect(w http.ResponseWriter, r *http.Request, session *sessio
 		return
 	}
 	var conn net.Conn = t
-	if t.host.Plain = t.first[0] != tlsHandshakeRecord; !t.host.Plain {
+	if t.host.Plain = t.Ahead[0] != tlsHandshakeRecord; !t.host.Plain {
 		settings := s.tunnelTLS
 		if endpoint != nil && endpoint.HTTP != nil && endpoint.HTTP.Git {
 			settings = s.gitTLS
@@ -122,7 +127,7 @@ func (t *tunnel) open(w http.ResponseWriter) bool {
 		return false
 	}
 	first, _ := buffered.Peek(buffered.Reader.Buffered())
-	t.replayConn = replayConn{Conn: conn, first: bytes.Clone(first)}
+	t.replayConn = replayConn{Conn: conn, Ahead: bytes.Clone(first)}
 	return true
 }
 

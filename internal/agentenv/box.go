@@ -13,8 +13,8 @@ import (
 )
 
 // Describe fills in what the box's agent can reach under cfg.
-func Describe(cfg *config.Config, joined *box.Box) error {
-	b := &builder{config: cfg, endpoints: cfg.EndpointsFor(joined.Agent), origins: map[string]string{}}
+func Describe(cfg *config.Config, joined *box.Box, profiles []string) error {
+	b := &builder{config: cfg, endpoints: cfg.EndpointsFor(joined.Agent, profiles...), origins: map[string]string{}}
 	addPlaceholders(b)
 	joined.Placeholders, joined.Unset = b.Set, b.Unset
 	for _, endpoint := range b.endpoints {
@@ -88,3 +88,6 @@ func (b *builder) dropProxy() {
 		return true
 	})
 }
+
+// Save writes a box's environment, which has no token, for any user's shell.
+func (e *Environment) Save(path string) error { return replaceFile(path, []byte(e.Shell()), public) }

@@ -16,7 +16,21 @@ func ConsoleLink(link, program string) string {
 
 // Invitation presents the link at which a person enrols a passkey, as text and as a QR code.
 func Invitation(person, link string) (string, error) {
-	code, err := qrcode.New(link, qrcode.Low)
+	picture, err := qrCode(link)
+	if err != nil {
+		return "", err
+	}
+	var text strings.Builder
+	text.WriteString(picture)
+	fmt.Fprintf(&text, "Scan this with %s's phone, or open the link. It works once, for %.0f minutes.\n  %s\n", person, site.LinkLife.Minutes(), link)
+	if strings.HasPrefix(link, "http:") {
+		text.WriteString("Only this machine can open it. For a phone, give the gateway block an https console_url.\n")
+	}
+	return text.String(), nil
+}
+
+func qrCode(content string) (string, error) {
+	code, err := qrcode.New(content, qrcode.Low)
 	if err != nil {
 		return "", err
 	}
@@ -24,10 +38,6 @@ func Invitation(person, link string) (string, error) {
 	for line := range strings.Lines(code.ToSmallString(false)) {
 		// White on black, whatever the terminal's own colours: not every camera reads a negative.
 		text.WriteString("\x1b[97;40m" + strings.TrimSuffix(line, "\n") + "\x1b[0m\n")
-	}
-	fmt.Fprintf(&text, "Scan this with %s's phone, or open the link. It works once, for %.0f minutes.\n  %s\n", person, site.LinkLife.Minutes(), link)
-	if strings.HasPrefix(link, "http:") {
-		text.WriteString("Only this machine can open it. For a phone, give the gateway block an https console_url.\n")
 	}
 	return text.String(), nil
 }

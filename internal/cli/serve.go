@@ -13,13 +13,17 @@ import (
 // to call wirelatch with this configuration.
 func Listening(cfg *config.Config, program string) string {
 	agent := cmp.Or(append(slices.Sorted(maps.Keys(cfg.Agents)), "AGENT")...)
+	var tunnel string
+	if listen := cfg.Gateway.WireGuard.Listen; listen != "" {
+		tunnel = "  wireguard " + listen + " (UDP)\n"
+	}
 	return fmt.Sprintf(`Wirelatch is listening, with %s.
   postgres  %s
   proxy     %s
-  state     %s
+%s  state     %s
 Next, in the agent's terminal:
   eval "$(%s env %s)"
-`, Summary(cfg), cfg.Gateway.Postgres, cfg.Gateway.Proxy, cfg.Gateway.StateDir, program, agent)
+`, Summary(cfg), cfg.Gateway.Postgres, cfg.Gateway.Proxy, tunnel, cfg.Gateway.StateDir, program, agent)
 }
 
 // Summary counts what a configuration declares.

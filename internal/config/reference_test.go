@@ -70,7 +70,7 @@ func reference() string {
 	var p page
 	p.WriteString(strings.ReplaceAll(referenceIntroduction, "~", "`"))
 	var vocabularies []*policy.Vocabulary
-	for _, block := range config.Schema() {
+	for _, block := range slices.Insert(config.Schema(), 1, config.WireGuardSpec()) {
 		p.block(block)
 		vocabularies = append(vocabularies, block.Speaks...)
 	}

@@ -28,6 +28,8 @@ type Settings struct {
 	// Zero means the log's default.
 	AuditRate int64
 
+	WireGuard WireGuard
+
 	ConsoleSettings
 }
 
@@ -101,6 +103,7 @@ func decodeSettings(b *block) {
 	if settings.Advertise != "" && !validHostName(settings.Advertise) {
 		b.fail(b.at("advertise"), `advertise is a host name or address alone, such as "gateway.internal"`)
 	}
+	settings.WireGuard = decodeWireGuard(b, settings.Advertise)
 	settings.ConsoleSettings = decodeConsoleSettings(b, settings.Plaintext)
 	b.config.Gateway = settings
 }

@@ -1,6 +1,7 @@
 package netstack
 
 import (
+	"context"
 	"errors"
 	"net"
 	"net/netip"
@@ -153,3 +154,11 @@ func (c *conn) Close() error {
 func (c *conn) LocalAddr() net.Addr { return net.TCPAddrFromAddrPort(c.to) }
 
 func (c *conn) RemoteAddr() net.Addr { return net.TCPAddrFromAddrPort(c.from) }
+
+// Dial connects to the other side of the link, from any address.
+func (s *Stack) Dial(ctx context.Context, from netip.Addr, to netip.AddrPort) (net.Conn, error) {
+	return gonet.DialTCPWithBind(ctx, s.tcp,
+		tcpip.FullAddress{NIC: nic, Addr: tcpip.AddrFromSlice(from.AsSlice())},
+		tcpip.FullAddress{NIC: nic, Addr: tcpip.AddrFromSlice(to.Addr().AsSlice()), Port: to.Port()},
+		packet{to: to.Addr()}.network())
+}

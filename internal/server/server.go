@@ -23,6 +23,7 @@ import (
 	"github.com/wirelatch/wirelatch/credentials"
 	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/gateway/postgres"
+	"github.com/wirelatch/wirelatch/gateway/tunnel"
 	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/internal/store"
@@ -47,6 +48,7 @@ type Server struct {
 	path     string
 	loaded   []config.File
 	services map[net.Listener]service
+	tunnel   *tunnel.Tunnel // nil without a wireguard block
 	closers  []io.Closer
 }
 
@@ -124,12 +126,15 @@ func takeLock(lock *os.File) (err error) {
 }
 
 func (s *Server) listen(settings config.Settings, dialer *gateway.Dialer) error {
+	if err := s.openTunnel(settings); err != nil {
+		return err
+	}
 	for _, protocol := range protocols(settings) {
 		listener, err := net.Listen("tcp", protocol.address)
 		if err != nil {
 			return fmt.Errorf("%w; choose another address with gateway { %s = ... }", err, protocol.attribute)
 		}
-		s.services[listener] = protocol.serve
+		s.services[listener] = s.withPeers(protocol)
 		dialer.Listeners = append(dialer.Listeners, listener.Addr().(*net.TCPAddr).AddrPort())
 	}
 	return s.listenForPeople(settings, dialer)
@@ -141,6 +146,9 @@ func (s *Server) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for listener, serve := range s.services {
 		group.Go(func() error { return serve(ctx, s.Gate, listener) })
+	}
+	if s.tunnel != nil {
+		group.Go(func() error { return s.tunnel.Run(ctx, s.Gate) })
 	}
 	group.Go(func() error {
 		s.follow(ctx)
