@@ -53,6 +53,7 @@ func outlineEndpoint(endpoint *config.Endpoint, outline policy.Outline) agentapi
 		}
 	}
 	told.Grantable = mapSlice(outline.Grantable, func(verb *policy.VerbSpec) string { return string(verb.Verb) })
+	told.OnAgent = endpoint.Files != nil && endpoint.Files.OnAgent
 	if endpoint.HTTP == nil {
 		return told
 	}

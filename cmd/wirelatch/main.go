@@ -46,6 +46,12 @@ var commands = []func(*app) *cobra.Command{
 	auditCommand,
 	policyCommand,
 	configCommand,
+	setupCommand,
+	mcpCommand,
+	batchCommand,
+	skillsCommand,
+	hookCommand,
+	jqWorkerCommand,
 	versionCommand,
 }
 

@@ -28,6 +28,9 @@ type EndpointOutline struct {
 	Kind  string   `json:"kind"`
 	Hosts []string `json:"hosts,omitempty"` // as URLs, for the kind http
 
+	// OnAgent marks files on the agent's own machine, which only the hook asks about.
+	OnAgent bool `json:"on_agent,omitempty"`
+
 	// Placeholders stand for the endpoint's credential, as NAME=VALUE.
 	Placeholders []string `json:"placeholders,omitempty"`
 
@@ -75,6 +78,6 @@ type GrantOutline struct {
 // Allows reports whether one of the verbs is usable on some endpoint of the kind.
 func (o *Outline) Allows(kind string, verbs ...string) bool {
 	return slices.ContainsFunc(o.Endpoints, func(e EndpointOutline) bool {
-		return e.Kind == kind && slices.ContainsFunc(slices.Concat(e.Reads, e.Changes), func(verb string) bool { return slices.Contains(verbs, verb) })
+		return e.Kind == kind && !e.OnAgent && slices.ContainsFunc(slices.Concat(e.Reads, e.Changes), func(verb string) bool { return slices.Contains(verbs, verb) })
 	})
 }
