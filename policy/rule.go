@@ -35,6 +35,9 @@ type Rule struct {
 	// Granted keeps the rule off except where a [Grant] switches it on.
 	Granted bool
 
+	// Mask marks a deny that was written as a mask.
+	Mask bool
+
 	RowLimits
 	Approval
 }
@@ -71,8 +74,16 @@ func (a *Approval) PeopleNeeded() int {
 // Waivable reports whether a grant can stand in for the approval.
 func (a *Approval) Waivable() bool { return !a.Signed && a.PeopleNeeded() == 1 }
 
+// Type is the word that the rule's block starts with.
+func (r *Rule) Type() string {
+	if r.Mask {
+		return "mask"
+	}
+	return r.Verdict.String()
+}
+
 func (r *Rule) String() string {
-	return fmt.Sprintf("%s %q", r.Verdict, r.Name)
+	return fmt.Sprintf("%s %q", r.Type(), r.Name)
 }
 
 // An Endpoint is a name that rules can refer to, with the protocols it speaks.

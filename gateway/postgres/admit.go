@@ -132,6 +132,7 @@ func preparesMore(plan *sql.Plan) bool {
 
 // plan resolves the pending message against a catalog no older than age.
 func (s *session) plan(age time.Duration) error {
+	columns := s.columnRules()
 	snapshot, err := s.database.catalog(s.ctx, s.upstream, age)
 	if err != nil {
 		s.gate.Log.Error("cannot read the catalog", "endpoint", s.upstream.endpoint.Name, "error", s.gate.Redact(err.Error()))
@@ -141,6 +142,9 @@ func (s *session) plan(age time.Duration) error {
 	p.catalog = snapshot.catalog
 	context := sql.Context{Catalog: p.catalog, Scope: s.scope.current, InBlock: s.batch.inBlock, Prepared: s.lookUpPrepared}
 	context.Param, context.Unbound = s.lookUpParam, p.unbound
+	if context.Columns = columns; p.statement != nil {
+		context.Text = p.statement.Text
+	}
 	switch {
 	case p.portal != nil && p.portal.planned():
 		p.plan = p.portal.action.plan

@@ -32,6 +32,7 @@ type databaseKey struct {
 type database struct {
 	definition string
 	pooled     atomic.Bool // startup parameters do not reach the server
+	hasLayouts atomic.Bool // see [session.columnRules]
 
 	current atomic.Pointer[snapshot]
 	changes atomic.Uint64 // counts schema changes made through the gateway
@@ -129,7 +130,7 @@ func (db *database) check(ctx context.Context, u upstream) (_ *snapshot, err err
 	fingerprint, err := pgcatalog.Fingerprint(ctx, db.conn)
 	if err == nil && (next.catalog == nil || fingerprint != next.fingerprint) {
 		next.fingerprint = fingerprint
-		next.catalog, err = pgcatalog.Load(ctx, db.conn)
+		next.catalog, err = db.load(ctx, db.conn)
 	}
 	if err != nil {
 		return nil, err

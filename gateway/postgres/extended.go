@@ -42,6 +42,7 @@ func (s *session) parse(length int) error {
 	if refusal := s.gate.Screen(s.ctx, &s.request); refusal != nil {
 		return s.refuse(kindParse, length, refusal)
 	}
+	parsed.Sent(s.pending.plan)
 	if !s.scope.unsure {
 		parsed.Since, parsed.alterations = s.pending.catalog, s.scope.alterations
 	}

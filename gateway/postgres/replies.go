@@ -234,6 +234,8 @@ func (r *relay) followError(d *debt, body []byte) bool {
 		d.refusal = nil
 	} else if d.hidden && r.scope.probing.Load() {
 		l.hiddenErr, visible = problemf(errorField(body, 'C'), "wirelatch cannot check the session's settings: %s", errorField(body, 'M')), false
+	} else {
+		visible = !r.withholdRow(d.action, body)
 	}
 	if d.endsBatch() {
 		if d.action != nil {

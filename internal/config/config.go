@@ -13,6 +13,7 @@ import (
 
 	"github.com/wirelatch/wirelatch/credentials"
 	"github.com/wirelatch/wirelatch/internal/plaintext"
+	"github.com/wirelatch/wirelatch/parsers/sql"
 	"github.com/wirelatch/wirelatch/policy"
 )
 
@@ -33,8 +34,9 @@ type Config struct {
 	// Backend is set only in the configuration of `wirelatch backend`.
 	Backend *Backend
 
-	routes map[Host]*Endpoint
-	named  []string // paths, for [Config.OwnFiles]
+	routes  map[Host]*Endpoint
+	columns map[agentOnEndpoint]*sql.ColumnRules
+	named   []string // paths, for [Config.OwnFiles]
 }
 
 // An Agent is a name that tokens are minted for.

@@ -16,7 +16,7 @@ import (
 type blockType struct {
 	name   string
 	labels []string
-	decode func(*block) // nil for a block that this version lacks
+	decode func(*block)
 }
 
 // blockTypes are decoded in this order, so each may refer to those before it.
@@ -33,7 +33,7 @@ var blockTypes = []blockType{
 	{"hold", []string{"NAME"}, ruleDecoder(policy.Hold)},
 	{"deny", []string{"NAME"}, ruleDecoder(policy.Deny)},
 	{"profile", []string{"NAME"}, decodeProfile},
-	{"mask", []string{"NAME"}, nil},
+	{"mask", []string{"NAME"}, decodeMask},
 	{"test", []string{"NAME"}, decodeTest},
 }
 
@@ -102,6 +102,7 @@ func (l *loader) load(files []File) (*Config, error) {
 	if l.problems.HasErrors() {
 		return nil, Problems(l.problems)
 	}
+	l.config.gatherColumns()
 	return l.config, nil
 }
 
@@ -141,10 +142,6 @@ var identifier = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,62}$`)
 
 // declare checks a block's heading and reports whether to read its body.
 func (l *loader) declare(b *block, typ blockType) bool {
-	if typ.decode == nil {
-		l.fail(b.TypeRange, "%s blocks are not available in this version; remove this one", b.Type)
-		return false
-	}
 	if len(b.Labels) != len(typ.labels) {
 		heading := b.Type
 		for _, label := range typ.labels {

@@ -60,7 +60,6 @@ func TestProblemsShowThePlaceAndTheFix(t *testing.T) {
 		{`gateway { audit_rate = 0 }`, 1, "a whole number above zero"},
 		{`gateway { advertise = "host:1" }`, 1, "a host name or address alone"},
 		{`gateway { state_dir = "" }`, 1, "fill it in or remove it"},
-		{`mask "m" {}`, 1, "not available in this version"},
 		{`deny "r" {}`, 1, "add endpoints = [endpoint.NAME]"},
 		{`deny "" { endpoints = [endpoint.shop] }`, 1, "a rule needs a name"},
 		{`deny "a\nb" { endpoints = [endpoint.shop] }`, 1, "a rule needs a name"},

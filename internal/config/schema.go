@@ -76,9 +76,6 @@ func Schema() (specs []*BlockSpec) {
 		"endpoint":   slices.Sorted(maps.Keys(endpointKinds)),
 	}
 	for _, typ := range blockTypes {
-		if typ.decode == nil {
-			continue
-		}
 		if len(typ.labels) < 2 {
 			kinds[typ.name] = []string{""}
 		}

@@ -42,7 +42,7 @@ type Rule struct {
 }
 
 func ruleOf(rule *policy.Rule) Rule {
-	return Rule{Type: rule.Verdict.String(), Name: rule.Name, At: config.Position(rule.At)}
+	return Rule{Type: rule.Type(), Name: rule.Name, At: config.Position(rule.At)}
 }
 
 func (r Rule) String() string { return fmt.Sprintf("%s %q at %s", r.Type, r.Name, r.At) }

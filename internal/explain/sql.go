@@ -93,7 +93,7 @@ func (r *Reader) readSQL(q config.Question) (*Reading, error) {
 	plan := script.Resolve(sql.Context{Catalog: db.catalog, Scope: sql.NewScope(sql.Settings{
 		SearchPath: db.searchPath, User: db.user, ClientEncoding: "UTF8",
 		ReadOnly: !r.config.MayWrite(q.Agent, endpoint.Name, q.Profiles), Limits: endpoint.Postgres.Limits,
-	})})
+	}), Columns: r.config.Columns(q.Agent, endpoint.Name), Text: q.SQL, Offline: db.snapshot == ""})
 	action.Effects, action.Problem = plan.Effects, plan.Problem
 	if plan.Missing && db.snapshot != "" {
 		reading.Caveat = fmt.Sprintf("This names something that is not in %s. If the database has it, save the snapshot again.", db.snapshot)

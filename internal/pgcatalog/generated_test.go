@@ -3,12 +3,11 @@ package pgcatalog_test
 import (
 	"fmt"
 	"math/rand/v2"
-	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/wirelatch/wirelatch/internal/pgtest"
 	"github.com/wirelatch/wirelatch/internal/regresssql"
+	"github.com/wirelatch/wirelatch/internal/sqlgen"
 )
 
 // Every relation has the columns id and n, so that any fits any statement.
@@ -34,9 +33,7 @@ create sequence s;
 insert into a select i, i from generate_series(1, 6) i;
 insert into b table a; insert into c table a; insert into parted table a; insert into ruled values (1, 1);`
 
-// grammar has the choices for each <symbol>. The first of each leads to no other
-// of its kind, and is taken once a statement is deep enough.
-var grammar = map[string][]string{
+var grammar = sqlgen.Grammar{
 	"table":  {"a", "b", "c", "parted", "low", "parent", "child", "ruled", "v", "w", "A", `"b"`, "public.a", "other.a", "other.v", "fresh"},
 	"cte":    {"x", "a", "v", "parent"},
 	"source": {"<table>", "<table>", "only <table>", "m", "<cte>", "(<select>)", "lateral (<select>)"},
@@ -73,18 +70,6 @@ var grammar = map[string][]string{
 	},
 }
 
-var symbol = regexp.MustCompile(`<[a-z]+>`)
-
-func generate(random *rand.Rand, text string, depth int) string {
-	return symbol.ReplaceAllStringFunc(text, func(name string) string {
-		choices := grammar[strings.Trim(name, "<>")]
-		if depth > 3 && name != "<table>" {
-			choices = choices[:1]
-		}
-		return generate(random, choices[random.IntN(len(choices))], depth+1)
-	})
-}
-
 func TestGeneratedStatementsAgreeWithTheServer(t *testing.T) {
 	var counts tally
 	o := newOracle(t, pgtest.New(t, generatedSchema).OwnerURL(), &counts)
@@ -98,12 +83,12 @@ func TestGeneratedStatementsAgreeWithTheServer(t *testing.T) {
 		}
 		must("begin; savepoint start")
 		for range round % 4 {
-			if run(generate(random, "<change>", 0)) != nil {
+			if run(grammar.Generate(random, "<change>")) != nil {
 				must("rollback to start")
 			}
 		}
 		for range 6 { // tried only, so that no lock from one hides the same lock from the next
-			text := generate(random, "<statement>", 0)
+			text := grammar.Generate(random, "<statement>")
 			script, err := o.parser.Parse(text)
 			if err == nil {
 				o.statements++

@@ -27,6 +27,15 @@ const builtinsKey = "wirelatch_builtins"
 // outside a transaction, and is left so. PostgreSQL's own objects, which are
 // most of a small catalog and never change, are read once for each connection.
 func Load(ctx context.Context, conn *pgconn.PgConn) (*sql.Catalog, error) {
+	return load(ctx, conn, sources)
+}
+
+// LoadWithLayouts is [Load] for an endpoint whose policy names columns.
+func LoadWithLayouts(ctx context.Context, conn *pgconn.PgConn) (*sql.Catalog, error) {
+	return load(ctx, conn, append(slices.Clip(sources), layouts))
+}
+
+func load(ctx context.Context, conn *pgconn.PgConn, sources []source) (*sql.Catalog, error) {
 	builtins, ok := conn.CustomData()[builtinsKey].(*sql.Catalog)
 	if !ok {
 		sided := slices.DeleteFunc(slices.Clone(sources), func(s source) bool { return !strings.Contains(s.query, side) })
@@ -44,9 +53,9 @@ func Load(ctx context.Context, conn *pgconn.PgConn) (*sql.Catalog, error) {
 	return builtins.With(entries), nil
 }
 
-// Entries reads all that [Load] does, for a [catalog.Snapshot].
+// Entries reads all that [LoadWithLayouts] does, for a [catalog.Snapshot].
 func Entries(ctx context.Context, conn *pgconn.PgConn) ([]catalog.Entry, error) {
-	return read(ctx, conn, sources, ">= 0")
+	return read(ctx, conn, append(slices.Clip(sources), layouts), ">= 0")
 }
 
 // read runs the sources' queries in one round trip.

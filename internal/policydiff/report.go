@@ -85,7 +85,7 @@ func describe(c policy.Change) string {
 func (r *Report) compareBlock(heading string, was, now map[string]string) {
 	typ, _, _ := strings.Cut(heading, " ")
 	lines := &r.Widenings
-	if slices.Contains([]string{"allow", "hold", "deny", "test", "agent"}, typ) ||
+	if slices.Contains([]string{"allow", "hold", "deny", "mask", "test", "agent"}, typ) ||
 		now == nil && slices.Contains([]string{"endpoint", "credential", "approver"}, typ) {
 		lines = &r.Others
 	}

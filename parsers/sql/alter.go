@@ -16,6 +16,9 @@ func (r *resolver) alterTable(n *syntax.Node) {
 		if !r.spend(1) {
 			return
 		}
+		if r.context.Columns != nil && columnCommands[command.Str("subtype")] {
+			r.scan(tables)
+		}
 		definition := command.Get("def")
 		switch command.Str("subtype") {
 		case "AT_AddColumn":
@@ -111,7 +114,9 @@ func (r *resolver) rewriteColumn(tables []ref, command *syntax.Node) {
 	definition := command.Get("def")
 	r.scan(tables)
 	if definition.Kind() != "ColumnDef" || definition.Get("raw_default") != nil {
-		r.act(verbUpdate, tables)
+		for _, table := range tables {
+			r.actOnDefined(verbUpdate, table)
+		}
 	}
 	if definition.Kind() == "ColumnDef" {
 		r.learnColumns(r.withChildren(tables), r.columnOf(definition), false)

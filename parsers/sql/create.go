@@ -223,7 +223,9 @@ func (r *resolver) foreignKey(tables []ref, n *syntax.Node, columns []string) {
 	for _, other := range referenced {
 		for _, table := range tables {
 			if other.id != table.id || other.id == 0 { // the key tells which values are there
-				r.use([]ref{other}, access{verb: verbSelect})
+				r.use([]ref{other}, access{verb: verbSelect, reach: r.referencedColumns(other, n)})
+			} else if r.context.Columns != nil {
+				r.use([]ref{other}, access{verb: verbSelect, implied: true, reach: r.referencedColumns(other, n)})
 			}
 			if other.id != 0 && table.id != 0 {
 				r.learn(&catalog.ForeignKey{

@@ -12,6 +12,7 @@ import (
 // ddl adds the effects of a statement that changes definitions. The principle
 // is that no DDL lets a name do what the agent could not do before.
 func (r *resolver) ddl(n *syntax.Node) {
+	r.query.defined = r.definedColumns(n)
 	switch n.Kind() {
 	case "VacuumStmt", "ClusterStmt", "ReindexStmt", "CheckPointStmt":
 		r.maintain(n)
@@ -172,7 +173,7 @@ func (r *resolver) actOn(verb policy.Verb, object ref, implied bool) {
 // alter adds a change to tables, which reaches their kin and an index's table.
 func (r *resolver) alter(refs []ref, only bool) {
 	for _, ref := range refs {
-		r.actOn(verbAlter, ref, false)
+		r.actOnDefined(verbAlter, ref)
 		if table := r.view.Relation(ref.id).Table; table != 0 {
 			r.emitObject(verbAlter, table, false)
 		}
@@ -181,7 +182,7 @@ func (r *resolver) alter(refs []ref, only bool) {
 			family = r.closure(family, r.view.Children)
 		}
 		for _, kin := range r.closure(family, r.view.Parents)[1:] {
-			r.emitObject(verbAlter, kin, true)
+			r.emitReach(verbAlter, kin, r.query.defined, true)
 		}
 	}
 }
@@ -190,7 +191,7 @@ func (r *resolver) alter(refs []ref, only bool) {
 func (r *resolver) scan(refs []ref) {
 	defer func(before circumstances) { r.circumstances = before }(r.circumstances)
 	r.defining, r.record = false, nil
-	r.use(refs, access{verb: verbSelect, implied: true, indirect: true})
+	r.use(refs, access{verb: verbSelect, implied: true, indirect: true, reach: r.query.defined})
 }
 
 // define walks something that the server will keep and run later. All that it

@@ -9,6 +9,7 @@ type effectKey struct {
 	verb    policy.Verb
 	name    catalog.Name
 	column  string
+	masked  bool
 	guarded bool
 	facts   facts
 }
@@ -50,10 +51,10 @@ func (r *resolver) emitColumn(verb policy.Verb, table catalog.ID, column string,
 }
 
 func (r *resolver) add(key effectKey, targets *policy.Syntax, implied bool) {
-	key.facts = r.facts
-	if key.name.Schema != "" && key.name.Schema == r.scope.settings.TempSchema {
-		key.name.Schema = tempSchema
+	if r.context.Columns != nil && targets == dotted && key.column == "" && !key.masked && r.spared(key.verb, key.name) {
+		key.column = noColumn
 	}
+	key.facts, key.name.Schema = r.facts, r.schemaInRules(key.name.Schema)
 	if !r.spend(1) {
 		return
 	}
@@ -61,17 +62,32 @@ func (r *resolver) add(key effectKey, targets *policy.Syntax, implied bool) {
 		r.plan.Effects[i].Implied = r.plan.Effects[i].Implied && implied
 		return
 	}
+	r.effects[key] = len(r.plan.Effects)
+	r.plan.Effects = append(r.plan.Effects, policy.Effect{Verb: key.verb, Target: r.targetOf(key, targets), Implied: implied, Facts: key.facts})
+}
+
+// schemaInRules is what a target calls a schema.
+func (r *resolver) schemaInRules(schema string) string {
+	if schema != "" && schema == r.scope.settings.TempSchema {
+		return tempSchema
+	}
+	return schema
+}
+
+func (r *resolver) targetOf(key effectKey, targets *policy.Syntax) policy.Target {
 	target := policy.Target{Syntax: targets, Segments: []policy.Segment{
-		{Name: key.name.Schema, Any: key.name.Schema == "", Guarded: key.guarded},
+		{Name: r.schemaInRules(key.name.Schema), Any: key.name.Schema == "", Guarded: key.guarded},
 		{Name: key.name.Name, Any: key.name.Name == ""},
 	}, Open: true}
 	if targets == policy.Word {
 		target.Segments, target.Open = target.Segments[1:], false
-	} else if key.column != "" {
-		target.Segments = append(target.Segments, policy.Segment{Name: key.column})
+	} else if key.column != "" || key.masked {
+		target.Segments = append(target.Segments, policy.Segment{Name: key.column, Any: key.column == ""})
 	}
-	r.effects[key] = len(r.plan.Effects)
-	r.plan.Effects = append(r.plan.Effects, policy.Effect{Verb: key.verb, Target: target, Implied: implied, Facts: key.facts})
+	if key.masked {
+		target.Segments = append(target.Segments, policy.Segment{Name: maskedPart})
+	}
+	return target
 }
 
 // emitTarget adds an effect on a target of either syntax.

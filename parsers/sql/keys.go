@@ -21,7 +21,7 @@ func (r *resolver) followKeys(table catalog.ID, a access) {
 	}
 	for _, key := range r.view.KeysOf(table) {
 		if a.verb == verbInsert || r.sets(table, a, key.Columns) {
-			r.reachByKey(key.References, access{verb: verbSelect, implied: true})
+			r.reachByKey(key.References, access{verb: verbSelect, implied: true, reach: r.reachOf(key.Keys)})
 		}
 	}
 	for _, key := range r.view.KeysTo(table) {
@@ -59,11 +59,11 @@ func (r *resolver) sets(table catalog.ID, a access, columns []string) bool {
 func (r *resolver) keyAction(key *catalog.ForeignKey, action byte, deleted bool) {
 	switch {
 	case action == noAction || action == restrict:
-		r.reachByKey(key.Table, access{verb: verbSelect, implied: true})
+		r.reachByKey(key.Table, access{verb: verbSelect, implied: true, reach: r.reachOf(key.Columns)})
 	case action == cascade && deleted:
 		r.reachByKey(key.Table, access{verb: verbDelete})
 	default:
-		r.reachByKey(key.Table, access{verb: verbUpdate, columns: key.Columns, defaults: action == setDefault})
+		r.reachByKey(key.Table, access{verb: verbUpdate, columns: key.Columns, reach: r.reachOf(key.Columns), defaults: action == setDefault})
 	}
 }
 

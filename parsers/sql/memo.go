@@ -21,17 +21,37 @@ type memoKey struct {
 	inBlock  bool
 	prepared bool
 	since    uint64
+	columns  *ColumnRules
 }
 
 // Resolve works out what the script would do.
-func (s *Script) Resolve(c Context) *Plan { return s.resolve(c, nil) }
+func (s *Script) Resolve(c Context) *Plan { return s.resolveText(c, nil) }
 
 // Resolve works out what running the statement would do. It covers every table
 // that the server's cached plan may point to, and the code behind ParamOIDs.
-func (p *Prepared) Resolve(c Context) *Plan { return p.Script.resolve(c, p) }
+func (p *Prepared) Resolve(c Context) *Plan {
+	c.Text = p.Text
+	plan := p.Script.resolveText(c, p)
+	if plan.Problem == nil && plan.maskedText() != p.masked {
+		stale := *plan
+		stale.Problem = errMasksChanged()
+		return &stale
+	}
+	return plan
+}
+
+func (s *Script) resolveText(c Context, prepared *Prepared) *Plan {
+	plan := s.resolve(c, prepared)
+	if plan.needsText && s.text == "" && s.parser != nil && c.Text != "" {
+		if exact, err := s.exact(c.Text); err == nil { // or else the plan reads the column, and is refused
+			return exact.resolve(c, prepared)
+		}
+	}
+	return plan
+}
 
 func (s *Script) resolve(c Context, prepared *Prepared) *Plan {
-	key := memoKey{catalog: c.Catalog.Serial(), scope: c.Scope, inBlock: c.InBlock && s.deferred}
+	key := memoKey{catalog: c.Catalog.Serial(), scope: c.Scope, inBlock: c.InBlock && s.deferred, columns: c.Columns}
 	var paramTypes []uint32
 	if prepared != nil {
 		key.prepared, key.since = true, prepared.Since.Serial()

@@ -65,6 +65,14 @@ type Context struct {
 	// Unbound says that the statement will be resolved again once it has values.
 	Param   func(number int) string
 	Unbound bool
+
+	// Columns is nil unless the policy names columns. Text is then the script's
+	// own, in which masks replace values.
+	Columns *ColumnRules
+	Text    string
+
+	// Offline says that nothing will run, and that the catalog may lack every table.
+	Offline bool
 }
 
 // A Plan is what a script would do. Plans are shared: never change one.
@@ -96,6 +104,11 @@ type Plan struct {
 	// Rewrite, if not empty, is to be sent in place of the text.
 	Rewrite string
 
+	// Masks reports that Rewrite replaces masked values. The effects hold only for that text.
+	Masks bool
+
+	needsText bool // the script stands for many texts, and a mask has to edit one
+
 	// Steps is nil unless a statement changes the prepared names. Then it has
 	// one for each statement that is not empty, in order.
 	Steps []Step
@@ -124,6 +137,7 @@ type Prepared struct {
 	// clear it whenever the session runs a plan that changes the catalog.
 	Since *Catalog
 
+	masked     string       // what the server was given in its place, see [Prepared.Sent]
 	paramTypes *syntax.Node // as PREPARE declared them
 }
 

@@ -24,6 +24,10 @@ type query struct {
 	attributes map[catalog.Name]bool   // the qualified ones
 	settings   map[*syntax.Node]string // the setting that a call of set_config names by a column
 
+	traced  map[*syntax.Node]bool  // the queries that the tracer has seen
+	reaches map[*syntax.Node]reach // what it found, by relation or RETURNING list
+	defined reach                  // the columns that DDL on one table has to do with
+
 	typing
 	pending []pending
 }

@@ -14,6 +14,7 @@ type access struct {
 	implied  bool
 	only     bool     // leaves the children out
 	columns  []string // those that an update sets; nil for any
+	reach    reach    // the columns that it reads or writes, under column rules
 	defaults bool     // an update sets a column to its default, or TRUNCATE restarts its sequence
 	cascade  bool     // of TRUNCATE
 	base     bool     // see catalog.Use
@@ -26,6 +27,7 @@ type expansion struct {
 	id      catalog.ID
 	verb    policy.Verb
 	columns string
+	reach   string
 	flags   [6]bool
 	facts   facts
 	mode    mode
@@ -33,10 +35,10 @@ type expansion struct {
 
 func (r *resolver) firstTime(id catalog.ID, a access) bool {
 	key := expansion{
-		id, a.verb, strings.Join(a.columns, "\x00"),
+		id, a.verb, strings.Join(a.columns, "\x00"), a.reach.key(),
 		[...]bool{a.implied, a.only, a.defaults, a.cascade, a.stored, a.indirect}, r.facts, r.mode,
 	}
-	if r.expanded[key] || !r.spend(4+len(a.columns)) {
+	if r.expanded[key] || !r.spend(4+len(a.columns)+len(a.reach)) {
 		return false
 	}
 	r.expanded[key] = true
@@ -46,7 +48,7 @@ func (r *resolver) firstTime(id catalog.ID, a access) bool {
 // use adds the effects of an access that the statement itself makes.
 func (r *resolver) use(refs []ref, a access) {
 	if r.planning && a.verb != verbSelect {
-		a = access{verb: verbSelect, implied: a.implied, only: a.only}
+		a = access{verb: verbSelect, implied: a.implied, only: a.only, reach: r.reachOf([]string{})}
 	}
 	for _, ref := range refs {
 		switch {
@@ -54,7 +56,7 @@ func (r *resolver) use(refs []ref, a access) {
 			r.emitGuarded(a.verb, ref.name)
 			r.emit(a.verb, anything, false)
 		case ref.id == 0:
-			r.emit(a.verb, ref.name, a.implied && !r.defining)
+			r.emitColumns(a.verb, ref, r.narrowed(0, a), a.implied && !r.defining)
 			if a.verb == verbTruncate {
 				r.emit(verbDelete, ref.name, false)
 			}
@@ -81,6 +83,7 @@ func (r *resolver) access(id catalog.ID, a access) {
 	if !r.firstTime(id, a) {
 		return
 	}
+	a.reach = r.narrowed(id, a)
 	r.emitAccess(id, a, a.implied)
 	relation := r.view.Relation(id)
 	family := []catalog.ID{id}
@@ -128,7 +131,7 @@ func (r *resolver) access(id catalog.ID, a access) {
 }
 
 func (r *resolver) emitAccess(id catalog.ID, a access, implied bool) {
-	r.emitObject(a.verb, id, implied && (!r.defining || a.verb != verbSelect))
+	r.emitReach(a.verb, id, a.reach, implied && (!r.defining || a.verb != verbSelect))
 	if a.verb == verbTruncate {
 		r.emitObject(verbDelete, id, implied)
 	}
@@ -159,14 +162,24 @@ func (r *resolver) closure(start []catalog.ID, next func(catalog.ID) []catalog.I
 func (r *resolver) throughView(query *catalog.Definition, a access) {
 	for _, use := range query.Uses() {
 		if use.Verb == verbSelect && (a.verb == verbLock || a.verb != verbSelect && use.Base) {
-			r.access(use.Object, access{verb: a.verb, only: use.Only && a.verb != verbInsert, defaults: a.defaults, indirect: true})
+			base := access{verb: a.verb, only: use.Only && a.verb != verbInsert, defaults: a.defaults, indirect: true}
+			if a.reach != nil {
+				base.reach = r.beneath(query.Owner, a.reach, use.Object, false)
+			}
+			r.access(use.Object, base)
 		}
 	}
-	r.apply(query.Uses(), a.stored)
+	if a.verb != verbSelect {
+		a.reach = r.reachOf([]string{})
+	}
+	r.applyBeneath(query.Owner, a.reach, query.Uses(), a.stored)
 }
 
 // apply adds the effects of running a definition. Its reads are implied.
-func (r *resolver) apply(uses []catalog.Use, readsOnly bool) {
+func (r *resolver) apply(uses []catalog.Use, readsOnly bool) { r.applyBeneath(0, nil, uses, readsOnly) }
+
+// applyBeneath is apply for a view, of which only some outputs may be needed.
+func (r *resolver) applyBeneath(view catalog.ID, outputs reach, uses []catalog.Use, readsOnly bool) {
 	record := r.record
 	r.record = nil
 	defer func() { r.record = record }()
@@ -182,7 +195,7 @@ func (r *resolver) apply(uses []catalog.Use, readsOnly bool) {
 		default:
 			r.access(use.Object, access{
 				verb: use.Verb, implied: use.Verb == verbSelect, only: use.Only, columns: use.Columns,
-				stored: readsOnly, indirect: true,
+				stored: readsOnly, indirect: true, reach: r.beneath(view, outputs, use.Object, true),
 			})
 		}
 	}

@@ -33,6 +33,7 @@ type resolver struct {
 	edits        []edit
 	reshaped     []catalog.Entry // by a cascade that is still being followed
 	askedSession bool
+	hiding       map[columnKey]bool
 
 	text       string // of the statements being walked; empty where it cannot be rewritten
 	prepared   *Prepared

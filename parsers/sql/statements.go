@@ -100,10 +100,10 @@ func (r *resolver) copyStmt(n *syntax.Node) {
 		refs := r.relations(table)
 		r.query.addRelations(table.Str("relname"), nil, refs)
 		if r.facts.hasWhere = n.Flag("is_from"); n.Flag("is_from") {
-			r.use(refs, access{verb: verbInsert})
+			r.use(refs, access{verb: verbInsert, reach: r.assigned(n.Get("attlist"))})
 		} else {
 			r.query.stars[""] = false
-			r.use(refs, access{verb: verbSelect, only: true})
+			r.use(refs, access{verb: verbSelect, only: true, reach: r.assigned(n.Get("attlist"))})
 		}
 	}
 	r.walkFields(n, nil, "relation")
@@ -157,6 +157,9 @@ func (r *resolver) execute(n *syntax.Node) {
 	if prepared == nil {
 		r.refuse(&Error{Code: "26000", Message: fmt.Sprintf("prepared statement %q does not exist", name)})
 		return
+	}
+	if prepared.masked != "" {
+		r.refuse(forbidden("EXECUTE cannot run a statement that selects a masked column", "Send the statement itself."))
 	}
 	if text := prepared.Script.Redact(prepared.Text); !r.executed[text] {
 		if r.executed == nil {

@@ -20,6 +20,9 @@ var guardedCatalogs = map[string]string{
 func (r *resolver) accessSystem(id catalog.ID, a access) {
 	for _, name := range r.view.Names(id) {
 		column, guarded := guardedCatalogs[name.Name]
+		if r.context.Columns != nil && guarded && column == "" && strings.HasPrefix(name.Name, "pg_stat") {
+			r.emit(verbSelect, anything, true) // samples of any column
+		}
 		switch {
 		case a.verb != verbSelect && name.Name == "pg_settings":
 			r.refuse(errUnknownSetting())

@@ -100,9 +100,9 @@ func parseDotted(pattern string) ([]policy.Glob, error) {
 		return nil, errors.New(`a target needs a schema and a name; write "public.*" for one schema or "*.*" for all`)
 	case len(globs) == 1:
 		return nil, fmt.Errorf("a target needs its schema; write %q", "public."+pattern)
-	case len(globs) > 3:
+	case len(globs) > 4, len(globs) == 4 && !strings.HasSuffix(pattern, "."+maskedPart):
 		return nil, errors.New("a target is schema.name or schema.name.column; put a name that has a dot in double quotes")
-	case len(globs) == 2 && !strings.HasSuffix(pattern, ".**"):
+	case !strings.HasSuffix(pattern, ".**"):
 		globs = append(globs, policy.Deep)
 	}
 	return globs, nil
@@ -158,8 +158,8 @@ func formatDotted(target policy.Target) string {
 
 func quoteName(name string) string {
 	special := func(c rune) bool { return (c < 'a' || c > 'z') && (c < '0' || c > '9') && c != '_' && c != '$' }
-	if name != "" && !strings.ContainsFunc(name, special) {
+	if name == noColumn || name != "" && !strings.ContainsFunc(name, special) {
 		return name
 	}
-	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
+	return quoteAlways(name)
 }

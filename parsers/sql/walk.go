@@ -17,9 +17,11 @@ func (r *resolver) walk(n *syntax.Node, in *ctes) {
 	kind := n.Kind()
 	switch kind {
 	case "SelectStmt":
+		r.trace(n)
 		r.selectStmt(n, in, selection{})
 		return
 	case "InsertStmt", "UpdateStmt", "DeleteStmt", "MergeStmt":
+		r.trace(n)
 		r.write(n, in)
 		return
 	case "RangeVar":
@@ -262,7 +264,7 @@ func (r *resolver) from(n *syntax.Node, in *ctes, s selection) {
 		}
 		refs := r.relations(n)
 		q.addRelations(name, alias, refs)
-		r.use(refs, access{verb: verbSelect, only: !n.Flag("inh"), base: !s.nested})
+		r.use(refs, access{verb: verbSelect, only: !n.Flag("inh"), base: !s.nested, reach: q.reaches[n]})
 		if locked {
 			r.use(refs, access{verb: verbLock, only: !n.Flag("inh")})
 		}

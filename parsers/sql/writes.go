@@ -50,15 +50,15 @@ func (r *resolver) write(n *syntax.Node, in *ctes) {
 			q.addRelations("old", nil, refs)
 			q.addRelations("new", nil, refs)
 			if r.walk(field, in); q.references > before {
-				r.use(refs, access{verb: verbSelect, only: only})
+				r.use(refs, access{verb: verbSelect, only: only, reach: q.reaches[field]})
 			}
 		default:
 			r.walk(field, in)
 			reads = reads || field.Field == "targetList" && q.references > before
 		}
 	}
-	if reads {
-		r.use(refs, access{verb: verbSelect, implied: true, only: only})
+	if reads || len(q.reaches[relation]) > 0 {
+		r.use(refs, access{verb: verbSelect, implied: !r.exposes(n), only: only, reach: q.reaches[relation]})
 	}
 }
 
@@ -77,6 +77,7 @@ func (r *resolver) assign(refs []ref, a access, targets *syntax.Node) {
 	for _, ref := range refs {
 		r.query.written = append(r.query.written, written{ref.id, targets})
 	}
+	a.reach = r.assigned(targets)
 	r.use(refs, a)
 }
 

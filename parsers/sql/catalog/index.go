@@ -29,6 +29,7 @@ type index struct {
 	schemas      multi[string, Schema]
 	relations    multi[ID, *Relation]
 	columns      multi[ID, Column]
+	layouts      multi[ID, *Layout]
 	reshaped     multi[ID, Reshaped]
 	routines     multi[ID, *Routine]
 	movers       multi[ID, Mover]

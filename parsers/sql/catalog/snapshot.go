@@ -94,6 +94,7 @@ var blanks = map[string]func() Entry{
 	"schema":     func() Entry { return Schema{} },
 	"relation":   func() Entry { return &Relation{} },
 	"column":     func() Entry { return Column{} },
+	"layout":     func() Entry { return &Layout{} },
 	"routine":    func() Entry { return &Routine{} },
 	"mover":      func() Entry { return Mover{} },
 	"type":       func() Entry { return &Type{} },
@@ -120,6 +121,9 @@ func recordOf(entry Entry) *record {
 		return newRecord("relation", &e, &e.ID, &e.Kind, &e.Partition, &e.RowType, &e.Table)
 	case Column:
 		return newRecord("column", &e, &e.Relation, &e.Name, &e.Type)
+	case *Layout:
+		e = &Layout{ID: e.ID, Attributes: e.Attributes, Keys: e.Keys, Known: e.Flows()}
+		return newRecord("layout", &e, &e.ID, &e.Attributes, &e.Keys, &e.Known)
 	case *Routine:
 		return newRecord("routine", &e, &e.ID, &e.Args, &e.Defaults, &e.Variadic, &e.AnyArgs, &e.Results, &e.Function, &e.Volatility, &e.Compiled, &e.Generated, &e.Extension)
 	case Mover:
