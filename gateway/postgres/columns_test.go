@@ -126,7 +126,7 @@ func TestMaskReachesWhatWasPreparedBefore(t *testing.T) {
 
 func TestErrorsShowNoRowThatCannotBeRead(t *testing.T) {
 	const blind = "agent \"coder\" {}\nallow \"w\" {\n endpoints = [endpoint.db]\n verbs = [\"update\"]\n}\n"
-	s := openWith(t, usersSchema, openRules)
+	s := openWith(t, usersSchema, `agent "coder" {}`)
 	for rules, shown := range map[string]bool{openRules: true, blind: false, openRules + mask(`"public.users.email"`): false} {
 		s.Reconfigure(s.endpoint + rules)
 		conn := s.connect("coder")

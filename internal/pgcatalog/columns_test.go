@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -19,8 +20,8 @@ import (
 
 // The server checks privileges on just the table that is named, and on all that
 // a view selects, so only statements on plain tables can agree exactly. It also
-// skips what the planner finds to be dead, and takes (t).f for one column.
-var inexact = regexp.MustCompile(`admins|people|crossed|chosen|\(t\)\.`)
+// skips a WITH query that nothing uses, and takes (t).f for one column.
+var inexact = regexp.MustCompile(`admins|people|crossed|chosen|with contacts|\(t\)\.`)
 
 func TestColumnEffectsAgreeWithPrivileges(t *testing.T) {
 	db := pgtest.New(t, sqlgen.ColumnSchema)
@@ -43,7 +44,7 @@ func TestColumnEffectsAgreeWithPrivileges(t *testing.T) {
 		Columns: sql.NewColumnRules([]policy.Scope{{Targets: []policy.Located{{Text: "public.users.*"}}}}),
 	}
 	parser, random := sql.NewParser(), rand.New(rand.NewPCG(5, 6)) //nolint:gosec // seeded, to be repeatable
-	agreed, more := map[bool]int{}, 0
+	agreed := map[bool]int{}
 	for range 1500 {
 		text := sqlgen.Columns.Generate(random, "<statement>")
 		script, err := parser.Parse(text)
@@ -61,19 +62,18 @@ func TestColumnEffectsAgreeWithPrivileges(t *testing.T) {
 				return e.String() == "select public.users" || e.String() == "select public.users."+column
 			})
 			switch {
-			case needs && !reads && !regexp.MustCompile(`people|crossed`).MatchString(text):
+			case needs && !reads && !strings.Contains(text, "people") && !strings.Contains(text, "crossed"):
 				t.Errorf("%s\nneeds users.%s, but has %v", text, column, effects)
 			case failure != nil && !needs, inexact.MatchString(text):
 			case needs == reads:
 				agreed[reads]++
 			default:
-				more++
-				t.Logf("more than the server needs, users.%s: %s", column, text)
+				t.Errorf("%s\ndoes not need users.%s, but has %v", text, column, effects)
 			}
 		}
 	}
-	t.Logf("agreed that %d read the column and %d do not; %d were charged with more", agreed[true], agreed[false], more)
-	if agreed[true] < 100 || agreed[false] < 100 || more > agreed[false]/10 {
+	t.Logf("agreed that %d read the column and %d do not", agreed[true], agreed[false])
+	if agreed[true] < 100 || agreed[false] < 100 {
 		t.Error("too few agreed")
 	}
 }
