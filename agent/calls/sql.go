@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -50,7 +51,9 @@ func chooseDatabase(outline *agentapi.Outline, name string) (string, error) {
 	return names[0], nil
 }
 
-var holdNotice = regexp.MustCompile(`^wirelatch is waiting .*\(hold ([a-z0-9-]{1,20})\)$`)
+var holdNotice = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^wirelatch is waiting .*\(hold ([a-z0-9-]{1,20})\)$`)
+})
 
 func (r *Runner) sql(ctx context.Context, in sqlArguments, readOnly bool) Result {
 	outline, err := r.Outline(ctx)
@@ -61,11 +64,12 @@ func (r *Runner) sql(ctx context.Context, in sqlArguments, readOnly bool) Result
 	if err != nil {
 		return failure(err)
 	}
-	config, err := pgconn.ParseConfig(r.client.DatabaseURL(outline, database))
+	address, needsTLS := r.client.Database(outline, database)
+	config, err := pgconn.ParseConfig(address)
 	if err != nil {
 		return failed("The PG variables of this server's environment cannot be used. Start it with those that `wirelatch env` prints, or with none.")
 	}
-	if outline.PostgresTLS {
+	if needsTLS {
 		config.TLSConfig = client.Trusting(outline.CA)
 		config.TLSConfig.ServerName = config.Host
 	}
@@ -74,7 +78,7 @@ func (r *Runner) sql(ctx context.Context, in sqlArguments, readOnly bool) Result
 		config.RuntimeParams["default_transaction_read_only"] = "on"
 	}
 	config.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) {
-		if match := holdNotice.FindStringSubmatch(notice.Message); match != nil {
+		if match := holdNotice().FindStringSubmatch(notice.Message); match != nil {
 			noteHold(ctx, match[1])
 		}
 	}

@@ -25,6 +25,7 @@ const idleConnections = 32
 type Client struct {
 	url, token string
 	transport  *http.Transport
+	database   string // the DATABASE_URL of a saved login
 }
 
 // New returns a client of the gateway at url. With no settings for TLS it trusts

@@ -14,11 +14,17 @@ type Login struct {
 	URL   string `json:"url"`
 	Token string `json:"token"`
 	CA    string `json:"ca"`
+
+	Database string `json:"database,omitempty"`
 }
 
 // Login returns what it takes to be this client again.
 func (c *Client) Login(outline *agentapi.Outline) Login {
-	return Login{URL: c.url, Token: c.token, CA: outline.CA}
+	login := Login{URL: c.url, Token: c.token, CA: outline.CA}
+	if given := c.givenDatabase(); given != nil {
+		login.Database = given.String()
+	}
+	return login
 }
 
 // FromEnvironmentOr turns to a saved [Login] where the environment names no gateway.
@@ -34,8 +40,9 @@ func FromEnvironmentOr(path string) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the saved login cannot be read: %w; run `wirelatch setup` with the variables that `wirelatch env` prints", err)
 	}
-	if strings.HasPrefix(login.URL, "https:") { // loading the system's roots is slow
-		return New(login.URL, login.Token, Trusting(login.CA)), nil
+	c := New(login.URL, login.Token, nil)
+	if c.database = login.Database; strings.HasPrefix(login.URL, "https:") { // loading the system's roots is slow
+		c.transport.TLSClientConfig = Trusting(login.CA)
 	}
-	return New(login.URL, login.Token, nil), nil
+	return c, nil
 }

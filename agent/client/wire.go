@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -22,17 +23,27 @@ func (c *Client) Proxy(outline *agentapi.Outline) (*http.Transport, error) {
 	return &http.Transport{Proxy: http.ProxyURL(proxy), TLSClientConfig: Trusting(outline.CA), DisableKeepAlives: true}, nil
 }
 
-// DatabaseURL leads to an endpoint through the gateway's Postgres listener. It
+// Database leads to an endpoint through the gateway's Postgres listener. The URL
 // leaves TLS to the caller.
-func (c *Client) DatabaseURL(outline *agentapi.Outline, endpoint string) string {
-	address := outline.Postgres
-	// An environment with the same token knows best where the listener is seen from here.
-	if given, err := url.Parse(os.Getenv("DATABASE_URL")); err == nil {
-		if password, _ := given.User.Password(); password == c.token {
-			address = given.Host
-		}
+func (c *Client) Database(outline *agentapi.Outline, endpoint string) (_ string, needsTLS bool) {
+	address, needsTLS := outline.Postgres, outline.PostgresTLS
+	if given := c.givenDatabase(); given != nil {
+		address, needsTLS = given.Host, given.Query().Get("sslmode") != "disable"
 	}
-	return (&url.URL{Scheme: "postgres", User: url.UserPassword(outline.Agent, c.token), Host: address, Path: endpoint, RawQuery: "sslmode=disable"}).String()
+	return (&url.URL{Scheme: "postgres", User: url.UserPassword(outline.Agent, c.token), Host: address, Path: endpoint, RawQuery: "sslmode=disable"}).String(), needsTLS
+}
+
+// givenDatabase knows where the listener is when seen from a sandbox or through a tunnel.
+// It is nil for a URL without the agent's token, which would lead past the gateway.
+func (c *Client) givenDatabase() *url.URL {
+	given, err := url.Parse(cmp.Or(c.database, os.Getenv("DATABASE_URL")))
+	if err != nil {
+		return nil
+	}
+	if password, _ := given.User.Password(); password != c.token {
+		return nil
+	}
+	return given
 }
 
 // Trusting adds a CA, in PEM, to the system's roots.

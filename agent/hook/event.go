@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // The hosts.
@@ -76,7 +77,9 @@ func readEvent(host string, text []byte) (event, error) {
 	return e, nil
 }
 
-var patchedFile = regexp.MustCompile(`(?m)^[\s\pZ\x{feff}]*\*\*\* (?:Add File|Update File|Delete File|Move to): (.*)$`)
+var patchedFile = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^[\s\pZ\x{feff}]*\*\*\* (?:Add File|Update File|Delete File|Move to): (.*)$`)
+})
 
 // paths returns where each write of the call would land.
 func (e event) paths() (paths []string, _ error) {
@@ -87,7 +90,7 @@ func (e event) paths() (paths []string, _ error) {
 		}
 	}
 	if e.kind == appliesPatch {
-		for _, match := range patchedFile.FindAllStringSubmatch(e.input.text("input"), -1) {
+		for _, match := range patchedFile().FindAllStringSubmatch(e.input.text("input"), -1) {
 			named = append(named, strings.TrimSpace(match[1]))
 		}
 	}

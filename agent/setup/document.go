@@ -18,7 +18,7 @@ type document struct {
 }
 
 func newDocument(text []byte) *document {
-	if len(blank.Find(text)) == len(text) {
+	if len(blank().Find(text)) == len(text) {
 		if len(text) > 0 && !bytes.HasSuffix(text, []byte("\n")) {
 			text = append(text, '\n')
 		}

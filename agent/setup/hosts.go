@@ -65,7 +65,7 @@ func addCodexServer(o *Options, text []byte) (_ []byte, err error) {
 		{"command", encode(o.Program)},
 		{"args", encode(o.args("mcp"))},
 		// Codex hands a server only the variables that are named.
-		{"env_vars", encode([]string{"WIRELATCH_URL", "WIRELATCH_TOKEN", "SSL_CERT_FILE"})},
+		{"env_vars", encode([]string{"WIRELATCH_URL", "WIRELATCH_TOKEN", "SSL_CERT_FILE", "DATABASE_URL"})},
 	} {
 		if text, err = setTOML(text, []string{"mcp_servers", entryName}, setting.key, setting.value); err != nil {
 			return nil, err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // A node is a value in a JSON5 text, by its place. JSON, with or without comments,
@@ -19,8 +20,12 @@ type node struct {
 const maxDepth = 200
 
 var (
-	blank  = regexp.MustCompile(`^(?:[\s\x{feff}\x{a0}]+|//[^\n]*|/\*(?s:.*?)\*/)*`)
-	scalar = regexp.MustCompile(`^(?:"(?:[^"\\\n]|\\\r\n|\\(?s:.))*"|'(?:[^'\\\n]|\\\r\n|\\(?s:.))*'|[\pL\pN_$.+-]+)`)
+	blank = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?:[\s\x{feff}\x{a0}]+|//[^\n]*|/\*(?s:.*?)\*/)*`)
+	})
+	scalar = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?:"(?:[^"\\\n]|\\\r\n|\\(?s:.))*"|'(?:[^'\\\n]|\\\r\n|\\(?s:.))*'|[\pL\pN_$.+-]+)`)
+	})
 )
 
 type scanner struct {
@@ -39,7 +44,7 @@ func parseJSON5(text []byte) (*node, error) {
 
 // peek passes over space and comments. It returns 0 at the end.
 func (s *scanner) peek() byte {
-	if s.at += len(blank.Find(s.text[s.at:])); s.at == len(s.text) {
+	if s.at += len(blank().Find(s.text[s.at:])); s.at == len(s.text) {
 		return 0
 	}
 	return max(s.text[s.at], 1)
@@ -61,7 +66,7 @@ func (s *scanner) value(depth int) (*node, error) {
 	opening := s.peek()
 	n := &node{start: s.at, keyStart: s.at}
 	if opening != '{' && opening != '[' {
-		if s.at += len(scalar.Find(s.text[s.at:])); s.at == n.start {
+		if s.at += len(scalar().Find(s.text[s.at:])); s.at == n.start {
 			return nil, s.expected("a value")
 		}
 		n.end = s.at
