@@ -91,6 +91,7 @@ func (q *Queue) Open(ctx context.Context, digest string, card Card, body []byte,
 	q.opening.Lock()
 	defer q.opening.Unlock()
 	now := time.Now().Truncate(time.Millisecond) // as it is stored
+	digest, isPaced := paced(digest, card)
 	twins, err := q.query(ctx, `agent = $1 AND digest = $2 AND status IN ('pending', 'approved') AND expires_ms > $3`,
 		card.Agent, digest, now.UnixMilli())
 	if err != nil {
@@ -98,6 +99,11 @@ func (q *Queue) Open(ctx context.Context, digest string, card Card, body []byte,
 	}
 	if len(twins) > 0 {
 		return twins[0], nil
+	}
+	if isPaced {
+		if err := q.checkPace(ctx, card.Agent, now); err != nil {
+			return Hold{}, err
+		}
 	}
 	if err := q.makeRoom(ctx, card.Agent, now); err != nil {
 		return Hold{}, err

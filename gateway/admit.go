@@ -25,6 +25,8 @@ type Request struct {
 
 	// Waiter lets the action be held. Without one, a hold refuses it.
 	Waiter Waiter
+
+	asks *policy.Rule // holds a [GrantRequest], in place of the policy
 }
 
 // A ruling is a decision, with what it rests on.
@@ -108,6 +110,9 @@ func (g *Gate) decide(r *Request) ruling {
 		return result
 	}
 	result.Decision = result.config.Policy.Decide(&r.Action)
+	if r.asks != nil && r.Action.Problem == nil {
+		result.Decision = r.heldForGrant()
+	}
 	if r.Action.Problem != nil && r.Endpoint != nil {
 		result.cause = Unreadable
 	}

@@ -36,19 +36,30 @@ func (g *Gate) Grant(ctx context.Context, asked access.Grant, ttl time.Duration)
 		Agent: asked.Agent, Endpoint: asked.Endpoint, Verbs: asked.Verbs, Targets: asked.Targets,
 		Rule: asked.Rule, By: asked.By, Reason: g.remark(asked.Reason),
 	}
-	if ttl < time.Second || ttl > MaxGrant {
-		return grant, fmt.Errorf("a grant lasts from 1s to %.0fh; for longer, write a rule", MaxGrant.Hours())
-	}
-	cfg := g.Config()
-	compiled, err := compileGrant(cfg, grant)
-	if err != nil {
-		return grant, err
-	}
-	if grant.Rule, err = cfg.Policy.RuleFor(compiled); err != nil {
+	var err error
+	if grant.Rule, err = checkGrant(g.Config(), grant, ttl); err != nil {
 		return grant, err
 	}
 	err = g.change(ctx, func(ctx context.Context) error { return g.issue(ctx, &grant, ttl) })
 	return grant, err
+}
+
+// checkGrant returns the hold rule that a new grant would stand in for, if any.
+func checkGrant(cfg *config.Config, grant access.Grant, ttl time.Duration) (rule string, _ error) {
+	if ttl < time.Second || ttl > MaxGrant {
+		return "", fmt.Errorf("a grant lasts from 1s to %.0fh; for longer, write a rule", MaxGrant.Hours())
+	}
+	compiled, err := compileGrant(cfg, grant)
+	if err != nil {
+		return "", err
+	}
+	return cfg.Policy.RuleFor(compiled)
+}
+
+// Grantable reports whether a grant would switch on a rule with granted = true.
+func Grantable(cfg *config.Config, grant access.Grant) bool {
+	rule, err := checkGrant(cfg, grant, MaxGrant)
+	return err == nil && rule == ""
 }
 
 // issue stores a grant only once it is on record.

@@ -38,7 +38,8 @@ type Entry struct {
 
 // Stat describes the entry itself, also if it is a link. Call it only during its visit.
 func (e *Entry) Stat() (stat unix.Stat_t, err error) {
-	return stat, unix.Fstatat(e.folder, e.name, &stat, unix.AT_SYMLINK_NOFOLLOW)
+	err = unix.Fstatat(e.folder, e.name, &stat, unix.AT_SYMLINK_NOFOLLOW)
+	return stat, err
 }
 
 // A Walk goes through a tree by name, each folder before what is in it, in

@@ -54,3 +54,25 @@ func (c *Client) JudgeWrite(ctx context.Context, write agentapi.LocalWrite) (age
 func (c *Client) RequestGrant(ctx context.Context, request agentapi.GrantRequest) (agentapi.Granted, error) {
 	return Call[agentapi.Granted](ctx, c, agentapi.GrantRequestPath, request)
 }
+
+// ReadWhole gives use each reply that it takes to read all that is asked for.
+func (c *Client) ReadWhole(ctx context.Context, read agentapi.FileRead, use func(agentapi.FileContent) error) error {
+	var first agentapi.FileContent
+	for n := 0; ; n++ {
+		part, err := c.ReadFile(ctx, read)
+		if err != nil {
+			return err
+		}
+		if n == 0 {
+			first = part
+		} else if part.Size <= first.Size && !part.Modified.Equal(first.Modified) { // a log may grow
+			return fmt.Errorf("%s changed while it was being read; read it again", read.Path)
+		}
+		if err := use(part); err != nil || !part.Truncated {
+			return err
+		}
+		if read.Offset += int64(len(part.Content)); read.Length > 0 {
+			read.Length -= int64(len(part.Content))
+		}
+	}
+}

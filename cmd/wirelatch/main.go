@@ -46,6 +46,8 @@ var commands = []func(*app) *cobra.Command{
 	auditCommand,
 	policyCommand,
 	configCommand,
+	fileCommand,
+	backendCommand,
 	setupCommand,
 	mcpCommand,
 	batchCommand,

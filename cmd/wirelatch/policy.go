@@ -21,6 +21,7 @@ func policyExplainCommand(a *app) *cobra.Command {
 		Short: "Show an action's effects, the rules that match and the verdict",
 		Long:  "Show an action's effects, the rules that match and the verdict. ACTION is SQL, a method and\na URL or path, or $ and a command; - reads it from standard input.\nNothing is run, and any verdict exits 0.",
 		Example: `  wirelatch policy explain "DELETE FROM orders WHERE id = 7"
+  wirelatch policy explain "write work/app/main.go"
   wirelatch policy explain '$ rm -rf ~'
   wirelatch policy explain --agent coder "POST https://api.github.com/repos/acme/shop/issues"`,
 		Args: cobra.ExactArgs(1),

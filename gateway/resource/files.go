@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"net/http"
 
 	"github.com/wirelatch/wirelatch/gateway/web"
 	"github.com/wirelatch/wirelatch/internal/agentapi"
@@ -20,12 +21,13 @@ import (
 // FileRoutes are the calls for files and grants.
 func (s *Service) FileRoutes() web.Routes {
 	return web.Routes{
-		"POST " + agentapi.FileReadPath:   s.read,
-		"POST " + agentapi.FileListPath:   s.list,
-		"POST " + agentapi.FileGlobPath:   s.glob,
-		"POST " + agentapi.FileStatPath:   s.stat,
-		"POST " + agentapi.FileWritePath:  s.write,
-		"POST " + agentapi.LocalWritePath: judgeLocalWrite,
+		"POST " + agentapi.FileReadPath:     s.read,
+		"POST " + agentapi.FileListPath:     s.list,
+		"POST " + agentapi.FileGlobPath:     s.glob,
+		"POST " + agentapi.FileStatPath:     s.stat,
+		"POST " + agentapi.FileWritePath:    s.write,
+		"POST " + agentapi.LocalWritePath:   judgeLocalWrite,
+		"POST " + agentapi.GrantRequestPath: requestGrant,
 	}
 }
 
@@ -55,9 +57,23 @@ func fileJob(c *web.APICall, command string, verb policy.Verb, text string, fact
 // object gives the job a problem, unless it has one or err is nil.
 func (j *Job) object(err error) { j.Action.Problem = cmp.Or(j.Action.Problem, err) }
 
+// roomForReply counts the largest reply, in its several forms, against the
+// agent's memory. If there is no room, it has answered the call.
+func roomForReply(c *web.APICall) bool {
+	err := c.Body.Reserve(4 * agentapi.MaxReplyBytes)
+	if err != nil {
+		fail(c, errBusy())
+	}
+	return err == nil
+}
+
+func errBusy() error {
+	return resources.Fail(http.StatusTooManyRequests, "Nothing was done. Wait for some to end, and retry.", "this agent has too many calls under way")
+}
+
 func (s *Service) read(c *web.APICall) {
 	asked, ok := web.Decode[agentapi.FileRead](c)
-	if !ok {
+	if !ok || !roomForReply(c) {
 		return
 	}
 	job, path := fileJob(c, "read", files.Read, asked.Path, files.Facts{})
@@ -127,6 +143,9 @@ func (s *Service) glob(c *web.APICall) {
 }
 
 func (s *Service) find(c *web.APICall, job *Job, search resources.Search, after string) {
+	if !roomForReply(c) {
+		return
+	}
 	if after != "" {
 		var err error
 		_, search.After, err = files.Split(after)

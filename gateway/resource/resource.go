@@ -21,6 +21,7 @@ import (
 // A Service knows the backends of one gateway. The zero Service is ready to use.
 type Service struct {
 	embedded resources.Backend
+	remotes  remotes
 	spooled  sync.Map // an agent's name to an *atomic.Int64 of bytes
 }
 
@@ -90,7 +91,9 @@ func carry[In, Out any](s *Service, c *web.APICall, permit *gateway.Permit, job 
 	})()
 	order := resources.Order{Agent: c.Identity.Agent, AuditID: string(permit.ID), Endpoint: job.Endpoint.Name, Body: job.Body.Reader(), Ask: answerer(permit)}
 	var call *resources.Call
-	if call, err = s.embedded.Accept(c.Gate.Config(), order); err == nil {
+	if job.Endpoint.Backend != "" {
+		out, err = runRemote(ctx, s, c.Gate, job, order, op, in)
+	} else if call, err = s.embedded.Accept(c.Gate.Config(), order); err == nil {
 		out, err = op.Run(ctx, call, in)
 	}
 	outcome := gateway.Outcome{Status: "done"}

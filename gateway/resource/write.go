@@ -70,6 +70,10 @@ func readWrite(rawQuery string) (agentapi.FileWrite, error) {
 }
 
 func (w *writing) peek() (resources.Former, error) {
+	// Enough for the old content, the new and a diff.
+	if w.call.Body.Reserve(2*resources.MaxShownBytes+3*int(min(w.Body.Size, resources.MaxShownBytes))) != nil {
+		return resources.Former{}, errBusy()
+	}
 	return Prepare(w.service, w.call, w.Job, "look at what a write would replace in "+w.asked.Path, resources.Peek, w.change.Path)
 }
 
@@ -109,8 +113,11 @@ func (w *writing) describe(wait *gateway.Wait) error {
 	switch failure, ok := errors.AsType[*resources.Error](err); {
 	case ok && failure.Status != http.StatusForbidden:
 		return errors.New(failure.Message + ". " + strings.TrimSuffix(failure.Hint, "."))
+	case ok:
+		return failure
 	case err != nil:
-		return err
+		w.call.Gate.Log.Error("a held write could not be shown", "error", w.call.Gate.Redact(err.Error()))
+		return errors.New("what it would replace cannot be read just now; retry later")
 	case w.asked.Mode == agentapi.Create && former.SHA256 != resources.Absent:
 		return errors.New("the file already exists; choose another name, or replace it")
 	case w.asked.IfSHA256 != "" && w.asked.IfSHA256 != former.SHA256:

@@ -35,6 +35,9 @@ func (t *tunnel) Write(p []byte) (int, error) { return t.batch.write(t.Conn, p) 
 
 // serveProxy answers what is sent to the proxy itself.
 func (s *server) serveProxy(w http.ResponseWriter, r *http.Request) {
+	if s.openDoor(w, r) {
+		return
+	}
 	if r.Method != http.MethodConnect && r.URL.Host == "" && !isAPI(r) {
 		w.Header().Set("Connection", "close")
 		failure := &Failure{Status: http.StatusBadRequest, Message: "this is the wirelatch proxy, not a web server", Hint: "Name it in HTTPS_PROXY, as `wirelatch env` does."}

@@ -25,7 +25,7 @@ func (r *Reader) readEffect(q config.Question) (*Reading, error) {
 	}
 	facts := &givenFacts{values: q.Facts}
 	effect.Implied, effect.Facts = effect.Implied || q.Implied, facts
-	return &Reading{Action: policy.Action{Endpoint: name, Effects: []policy.Effect{effect}}, facts: facts}, nil
+	return &Reading{Action: policy.Action{Endpoint: name, Effects: []policy.Effect{effect}, Problem: unreachable(r.config, endpoint, effect)}, facts: facts}, nil
 }
 
 func checkFacts(endpoint *config.Endpoint, given map[string]policy.Value) error {

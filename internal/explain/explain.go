@@ -14,7 +14,7 @@ import (
 	"github.com/wirelatch/wirelatch/policy"
 )
 
-const forms = `write SQL, "$ COMMAND", "METHOD /path" or "METHOD https://host/path"`
+const forms = `write SQL, "$ COMMAND", "read ENDPOINT/path", "METHOD /path" or "METHOD https://host/path"`
 
 // A Reader reads actions offline. It is not safe for concurrent use.
 type Reader struct {
@@ -80,11 +80,17 @@ func (r *Reader) Read(q config.Question) (reading *Reading, err error) {
 // URL or path, and returns the verdict on it.
 func Explain(cfg *config.Config, q config.Question, action string) (*Explanation, error) {
 	action = strings.TrimSpace(strings.TrimPrefix(action, "\ufeff"))
-	if command, ok := asCommand(cfg, q, action); ok {
+	isFileCall, err := asFileCall(cfg, &q, action)
+	if err != nil {
+		return nil, err
+	}
+	switch command, isCommand := asCommand(cfg, q, action); {
+	case isFileCall:
+	case isCommand:
 		q.Command = command
-	} else if requestLine.MatchString(action) && !sqlComment.MatchString(action) {
+	case requestLine.MatchString(action) && !sqlComment.MatchString(action):
 		q.Request = action
-	} else {
+	default:
 		q.SQL = action
 	}
 	reading, err := NewReader(cfg).Read(q)

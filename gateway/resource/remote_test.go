@@ -1,0 +1,106 @@
+package resource_test
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/wirelatch/wirelatch/audit"
+	"github.com/wirelatch/wirelatch/internal/agentapi"
+	"github.com/wirelatch/wirelatch/internal/backend"
+	"github.com/wirelatch/wirelatch/resources/link"
+)
+
+func TestABackendKeepsItsOwnCeilingAndRecord(t *testing.T) {
+	t.Parallel()
+	s := remoteSite(t, `
+		endpoint "files" "home" { backend = "laptop" }
+		allow "all" {
+		  endpoints = [endpoint.work, endpoint.home]
+		  verbs     = ["@read", "@write"]
+		}`)
+	s.ceiling = s.at("backend.hcl")
+	s.join()
+	s.must(s.write("a", agentapi.Create, "a"))
+	_, err := s.ListFiles(t.Context(), agentapi.FileList{Path: "home"})
+	s.refused(err, `does not offer "home"`)
+	s.refused(s.write("backend.hcl", agentapi.Append, "x"), "never reachable")
+	s.refused(s.catError("backend-state/.gitignore"), "never reachable")
+
+	text, err := os.ReadFile(s.ceiling)
+	s.must(err)
+	s.put("backend.hcl", strings.Replace(string(text), "root =", "read_only = true\nroot =", 1))
+	s.refused(s.write("a", agentapi.Replace, "b"), "only to be read")
+	s.reads("a", "a")
+	s.put("backend.hcl", "broken {")
+	s.refused(s.catError("a"), "the backend failed")
+
+	var record string
+	for r, err := range audit.ReadWithoutOutcomes(s.at("backend-state/audit")) {
+		s.must(err)
+		record += r.String() + "\n"
+	}
+	for _, want := range []string{`allow coder work text="write {\"Path\":\"a\"`, `deny  coder home reason="the backend does not offer`} {
+		if !strings.Contains(record, want) {
+			t.Errorf("the backend's log lacks %s:\n%s", want, record)
+		}
+	}
+}
+
+func TestOnlyAnInvitedKeyJoins(t *testing.T) {
+	t.Parallel()
+	s := remoteSite(t, allowFiles)
+	s.put("a", "a")
+	code := s.invite()
+	start := func(invitation string) <-chan error {
+		path := filepath.Join(t.TempDir(), "backend.hcl")
+		s.must(backend.Join(path, code, []string{"work=" + s.root}, false))
+		return s.runBackend(path, invitation)
+	}
+	turnedAway := func(what string, ended <-chan error) {
+		if err := <-ended; !errors.Is(err, link.ErrRefused) {
+			t.Errorf("%s: got %v, want a refusal", what, err)
+		}
+	}
+	turnedAway("no invitation", start(""))
+	turnedAway("a wrong invitation", start("WRONG"))
+	joined := start(code.Invitation)
+	s.awaitConnections(1)
+	turnedAway("a used invitation", start(code.Invitation))
+	s.reads("a", "a")
+	if text := s.AuditText(); !strings.Contains(text, "backend-joined") || strings.Contains(text, code.Invitation) {
+		t.Errorf("the audit log has:\n%s", text)
+	}
+
+	s.must(s.Access.RemoveBackend(t.Context(), "laptop"))
+	s.refused(s.catError("a"), "not connected")
+	turnedAway("a removed backend", joined)
+}
+
+func TestABackendDialsAgain(t *testing.T) {
+	t.Parallel()
+	s := remoteSite(t, allowFiles)
+	s.put("a", "a")
+	relay, err := net.Listen("tcp", "127.0.0.1:0")
+	s.must(err)
+	defer relay.Close()
+	code := s.invite()
+	code.Gateway = relay.Addr().String()
+	s.must(backend.Join(s.ceiling, code, []string{"work=" + s.root}, false))
+	s.runBackend(s.ceiling, code.Invitation)
+	for n := 1; n <= 2; n++ {
+		in, err := relay.Accept()
+		s.must(err)
+		out, err := net.Dial("tcp", s.Settings.Proxy)
+		s.must(err)
+		go io.Copy(in, out) //nolint:errcheck // until it is cut
+		go io.Copy(out, in) //nolint:errcheck // likewise
+		s.awaitConnections(n)
+		s.reads("a", "a")
+		s.must(errors.Join(in.Close(), out.Close()))
+	}
+}
