@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"sync"
-	"time"
 
 	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/internal/access"
@@ -42,9 +41,7 @@ type machine struct {
 	names    netstack.Names
 	refusals refusals
 
-	// What the store has of its handshakes.
-	seen     time.Time
-	seenFrom string
+	seen wireguard.Handshake // the latest that the store has
 }
 
 func (m *machine) deliver(packet []byte) {

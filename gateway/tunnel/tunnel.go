@@ -22,8 +22,14 @@ import (
 	"github.com/wirelatch/wirelatch/internal/wireguard"
 )
 
-// reviewInterval is how often handshakes are noted and lapsed join codes dropped.
-const reviewInterval = 5 * time.Second
+const (
+	// reviewInterval is how often handshakes are noted and lapsed join codes dropped.
+	reviewInterval = 5 * time.Second
+
+	// A peer takes 15 seconds to see that a gateway has restarted, so the gateway
+	// calls those that it has heard from this lately.
+	recently = time.Hour
+)
 
 // A Tunnel has its UDP address, and is ready to [Tunnel.Run].
 type Tunnel struct {
@@ -95,6 +101,7 @@ func (t *Tunnel) Run(ctx context.Context, gate *gateway.Gate) (err error) {
 		t.follow()
 		select {
 		case <-ctx.Done():
+			t.noteHandshakes(context.WithoutCancel(ctx))
 			return nil
 		case <-changed:
 		case <-t.arrived:
@@ -154,14 +161,17 @@ func (t *Tunnel) keep(wanted map[seat]*machine) {
 		t.device.Remove(m.publicKey)
 	}
 	for seat, m := range wanted {
-		m.tunnel, m.seat, m.seen, m.seenFrom = t, seat, m.peer.Seen, m.peer.SeenFrom
+		m.tunnel, m.seat = t, seat
+		if from, err := netip.ParseAddrPort(m.peer.SeenFrom); err == nil && !m.joining && time.Since(m.peer.Seen) < recently {
+			m.seen = wireguard.Handshake{Time: m.peer.Seen, From: from}
+		}
 		next[seat.address] = m
 	}
 	t.machines.Store(&next)
 	for _, m := range wanted {
 		err := m.publicKey.UnmarshalText([]byte(m.key))
 		if err == nil {
-			err = t.device.Add(m.publicKey, m.address, netip.AddrPort{})
+			err = t.device.Add(m.publicKey, m.address, m.seen.From)
 		}
 		if err != nil {
 			t.gate.Log.Error("a peer cannot connect", "peer", m.peer.Name, "error", err)
@@ -174,15 +184,14 @@ func (t *Tunnel) noteHandshakes(ctx context.Context) {
 	handshakes, err := t.device.Handshakes()
 	for _, m := range *t.machines.Load() {
 		last, ok := handshakes[m.publicKey]
-		from := last.From.Addr().String()
-		if err != nil || !ok || m.joining || (last.Time.Equal(m.seen) && from == m.seenFrom) {
+		if err != nil || !ok || m.joining || last == m.seen {
 			continue
 		}
-		if from != m.seenFrom {
+		if from := last.From.Addr(); from != m.seen.From.Addr() {
 			t.gate.Note(ctx, "peer-connected", m.peer.ID, fmt.Sprintf("%s of %s, from %s", m.peer.Name, m.peer.Agent, from))
 		}
-		m.seen, m.seenFrom = last.Time, from
-		err = t.gate.Access.SeePeer(ctx, m.peer.ID, m.seen, from)
+		m.seen = last
+		err = t.gate.Access.SeePeer(ctx, m.peer.ID, last.Time, last.From.String())
 	}
 	if err != nil && ctx.Err() == nil {
 		t.gate.Log.Warn("cannot note the peers' handshakes", "error", err)

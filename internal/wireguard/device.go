@@ -50,14 +50,20 @@ func Start(socket *Socket, key PrivateKey, mtu int, deliver func(packet []byte))
 	return d, nil
 }
 
-// Add lets a key send from an address and its IPv6 twin. Endpoint is where to
-// find the peer, or zero if it will call.
+// Add lets a key send from an address and its IPv6 twin. Unless endpoint is
+// zero, it starts a handshake with the peer there.
 func (d *Device) Add(key PublicKey, address netip.Addr, endpoint netip.AddrPort) error {
 	settings := fmt.Sprintf("public_key=%x\nallowed_ip=%s/32\nallowed_ip=%s/128\n", key[:], address, netstack.To6(address))
 	if endpoint.IsValid() {
 		settings += fmt.Sprintf("endpoint=%s\n", endpoint)
 	}
-	return d.device.IpcSet(settings)
+	if err := d.device.IpcSet(settings); err != nil || !endpoint.IsValid() {
+		return err
+	}
+	if peer := d.device.LookupPeer(device.NoisePublicKey(key)); peer != nil {
+		_ = peer.SendHandshakeInitiation(false) // it is sent again until it is answered
+	}
+	return nil
 }
 
 // Remove returns once nothing more from the key will be delivered.
