@@ -18,7 +18,8 @@ type bench struct {
 	rounds   int
 	work     *regexp.Regexp
 
-	heading string // of a table whose head is not yet printed
+	settings string // more for the gateway block
+	heading  string // of a table whose head is not yet printed
 }
 
 // A route is one way to do some work. Its measure returns a rate.

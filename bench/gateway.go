@@ -37,7 +37,7 @@ func (b *bench) startGateway(ctx context.Context, hcl string, files map[string]s
 	proxy, proxyErr := scratchpg.FreePort()
 	console, consoleErr := scratchpg.FreePort()
 	path := filepath.Join(g.dir, "wirelatch.hcl")
-	hcl = fmt.Sprintf("gateway {\n postgres = \"127.0.0.1:%d\"\n proxy = \"127.0.0.1:%d\"\n console = \"127.0.0.1:%d\"\n}\nagent \"bench\" {}\n%s", postgres, proxy, console, hcl)
+	hcl = fmt.Sprintf("gateway {\n postgres = \"127.0.0.1:%d\"\n proxy = \"127.0.0.1:%d\"\n console = \"127.0.0.1:%d\"\n%s\n}\nagent \"bench\" {}\n%s", postgres, proxy, console, b.settings, hcl)
 	err = errors.Join(postgresErr, proxyErr, consoleErr, os.WriteFile(path, []byte(hcl), 0o600))
 	for name, content := range files {
 		err = errors.Join(err, os.WriteFile(filepath.Join(g.dir, name), []byte(content), 0o600))

@@ -28,6 +28,7 @@ var suites = []suite{
 	{"git", benchGit},
 	{"aws", benchAWS},
 	{"kubernetes", benchKubernetes},
+	{"tunnel", benchTunnel},
 	{"policy", benchPolicy},
 }
 

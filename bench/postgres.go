@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"os/exec"
 	"regexp"
@@ -16,21 +17,30 @@ var postgresPolicy string
 
 const benchPassword = "bench-database-password"
 
-func benchPostgres(ctx context.Context, b *bench) error {
+// startBenchDatabase returns a server with pgbench's tables, and their URL.
+func startBenchDatabase(ctx context.Context) (*scratchpg.Server, string, error) {
 	server, err := scratchpg.Start(ctx, scratchpg.Options{})
+	if err != nil {
+		return nil, "", err
+	}
+	direct := server.URL("app", benchPassword, "bench")
+	err = server.Exec(ctx, server.URL("postgres", server.Password, "postgres"),
+		"create role app login password '"+benchPassword+"'", "create database bench owner app")
+	if err == nil {
+		_, err = pgbench(ctx, "--initialize", "--scale=10", direct)
+	}
+	if err != nil {
+		return nil, "", errors.Join(err, server.Stop())
+	}
+	return server, direct, nil
+}
+
+func benchPostgres(ctx context.Context, b *bench) error {
+	server, direct, err := startBenchDatabase(ctx)
 	if err != nil {
 		return err
 	}
 	defer server.Stop() //nolint:errcheck // it only tidies up
-	err = server.Exec(ctx, server.URL("postgres", server.Password, "postgres"),
-		"create role app login password '"+benchPassword+"'", "create database bench owner app")
-	if err != nil {
-		return err
-	}
-	direct := server.URL("app", benchPassword, "bench")
-	if _, err := pgbench(ctx, "--initialize", "--scale=10", direct); err != nil {
-		return err
-	}
 	pooler, err := server.StartPooler(ctx, "app", benchPassword, "")
 	if err != nil {
 		return err
@@ -81,6 +91,10 @@ func transactionRate(ctx context.Context, args ...string) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
+	return rateIn(output)
+}
+
+func rateIn(output []byte) (float64, error) {
 	match := tpsLine.FindSubmatch(output)
 	if match == nil {
 		return 0, fmt.Errorf("pgbench gave no rate:\n%s", output)

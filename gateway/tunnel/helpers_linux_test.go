@@ -67,7 +67,7 @@ func newWorld(t *testing.T) *world {
 	t.Cleanup(func() {
 		if w.stop(t); t.Failed() {
 			log, _ := os.ReadFile(filepath.Join(w.dir, "log"))
-			t.Logf("the gateway's log:\n%s", log)
+			t.Logf("the gateway's log:\n%s\nthe errors on record:\n%s", log, regexp.MustCompile(`"error":.*\n`).FindAllString(w.audit(t), 20))
 		}
 	})
 	return w
