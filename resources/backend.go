@@ -66,6 +66,9 @@ type Question struct {
 	Endpoint string      `json:"endpoint"`
 	Verb     policy.Verb `json:"verb"`
 	Paths    []string    `json:"paths"`
+
+	// HoldsPass counts a file as open if using it would be held.
+	HoldsPass bool `json:"holds_pass,omitempty"`
 }
 
 // An Order is an admitted action, as the gateway hands it over.

@@ -47,6 +47,7 @@ var commands = []func(*app) *cobra.Command{
 	policyCommand,
 	configCommand,
 	fileCommand,
+	gitCommand,
 	backendCommand,
 	setupCommand,
 	mcpCommand,

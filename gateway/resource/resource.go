@@ -115,7 +115,10 @@ func answerer(permit *gateway.Permit) func(context.Context, resources.Question) 
 		sights := make([]policy.Sight, len(q.Paths))
 		for i, path := range q.Paths {
 			if clean, err := files.Clean(path); err == nil && path != "" {
-				sights[i] = permit.Sight(q.Endpoint, files.Effect(q.Verb, clean, files.Facts{}), path[len(path)-1] == '/')
+				effect, below := files.Effect(q.Verb, clean, files.Facts{}), path[len(path)-1] == '/'
+				if sights[i] = permit.Sight(q.Endpoint, effect, below); q.HoldsPass && !below && permit.WouldHold(q.Endpoint, effect) {
+					sights[i] = policy.Open
+				}
 			}
 		}
 		return sights, nil

@@ -22,6 +22,7 @@ import (
 	"github.com/wirelatch/wirelatch/parsers/files"
 	"github.com/wirelatch/wirelatch/policy"
 	"github.com/wirelatch/wirelatch/resources"
+	"github.com/wirelatch/wirelatch/resources/git"
 )
 
 // A writing is a write on its way to a backend.
@@ -48,7 +49,7 @@ func (s *Service) write(c *web.APICall) {
 	if job.Action.Problem == nil {
 		job.object(w.keepSecrets())
 	}
-	if written, receipt, ok := Do(s, c, job, resources.Write, &w.change); ok {
+	if written, receipt, ok := Do(s, c, job, git.Write, &w.change); ok {
 		written.Receipt = receipt
 		web.Reply(c, written)
 	}
@@ -74,7 +75,7 @@ func (w *writing) peek() (resources.Former, error) {
 	if w.call.Body.Reserve(2*resources.MaxShownBytes+3*int(min(w.Body.Size, resources.MaxShownBytes))) != nil {
 		return resources.Former{}, errBusy()
 	}
-	return Prepare(w.service, w.call, w.Job, "look at what a write would replace in "+w.asked.Path, resources.Peek, w.change.Path)
+	return Prepare(w.service, w.call, w.Job, "look at what a write would replace in "+w.asked.Path, git.Peek, w.change.Path)
 }
 
 // keepSecrets refuses to write the mask of a secret over the secret itself, as an

@@ -42,6 +42,8 @@ type Tool struct {
 // An Output is how git or a tool ended. A program that fails is no refusal: it
 // has an ExitCode other than 0.
 type Output struct {
+	Receipt
+
 	Stdout   []byte `json:"stdout,omitempty"`
 	Stderr   []byte `json:"stderr,omitempty"`
 	ExitCode int    `json:"exit_code"`

@@ -1,6 +1,9 @@
 package backend
 
-import "github.com/wirelatch/wirelatch/resources"
+import (
+	"github.com/wirelatch/wirelatch/resources"
+	"github.com/wirelatch/wirelatch/resources/git"
+)
 
 // operations are all that a gateway can ask of this machine.
 func operations() []resources.Operation {
@@ -8,7 +11,9 @@ func operations() []resources.Operation {
 		resources.Read.Remote(),
 		resources.Stat.Remote(),
 		resources.Find.Remote(),
-		resources.Peek.Remote(),
-		resources.Write.Remote(),
+		git.Peek.Remote(),
+		git.Write.Remote(),
+		git.Resolve.Remote(),
+		git.Run.Remote(),
 	}
 }

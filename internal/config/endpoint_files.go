@@ -1,6 +1,7 @@
 package config
 
 import (
+	"github.com/wirelatch/wirelatch/parsers/argv"
 	"github.com/wirelatch/wirelatch/parsers/files"
 	"github.com/wirelatch/wirelatch/policy"
 )
@@ -18,7 +19,7 @@ type Files struct {
 }
 
 func decodeFiles(b *block, e *Endpoint) {
-	e.Vocabularies = []*policy.Vocabulary{files.Vocabulary, files.GitVocabulary}
+	e.Vocabularies = []*policy.Vocabulary{files.Vocabulary, argv.GitVocabulary}
 	e.Files = &Files{Root: b.folder("root"), ReadOnly: b.flag("read_only"), OnAgent: b.flag("on_agent")}
 	if !b.backend(e, "root", "read_only", "on_agent") {
 		b.require("root", `"~/projects", or backend = "NAME"`)

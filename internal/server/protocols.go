@@ -40,6 +40,7 @@ func routes() web.Routes {
 		web.OutlineRoutes(),
 		exec.Routes(),
 		backends.FileRoutes(),
+		backends.ProgramRoutes(),
 		backends.BackendRoutes(),
 	} {
 		maps.Copy(all, feature)
