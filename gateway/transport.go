@@ -10,7 +10,7 @@ import (
 
 	"github.com/wirelatch/wirelatch/credentials/scrub"
 	"github.com/wirelatch/wirelatch/internal/config"
-	"github.com/wirelatch/wirelatch/internal/rawconn"
+	"github.com/wirelatch/wirelatch/internal/http1"
 )
 
 const (
@@ -29,6 +29,9 @@ type Room struct {
 	// WideWindow lets HTTP/2 run 1 MiB ahead of the reader, and not just 64 KiB.
 	WideWindow bool
 
+	// WholeBody says that all of the request's body is in memory.
+	WholeBody bool
+
 	Reserve scrub.Budget
 }
 
@@ -39,11 +42,15 @@ func (p *Permit) RoundTrip(request *http.Request, room Room) (*http.Response, er
 	if !ok {
 		pooled, _ = p.gate.pools.LoadOrStore(p.endpoint.Definition, newPool(*p))
 	}
-	versions := &pooled.(*pool).narrow
-	if room.WideWindow {
-		versions = &pooled.(*pool).wide
+	pool := pooled.(*pool)
+	var transport http.RoundTripper = &pool.narrow
+	switch {
+	case room.WholeBody && request.ProtoMajor == 1 && request.ContentLength <= http1.MaxBody && request.Header["Upgrade"] == nil:
+		transport = &pool.small
+	case room.WideWindow:
+		transport = &pool.wide
 	}
-	return p.exchange(request, versions, room.Reserve)
+	return p.exchange(request, transport, room.Reserve)
 }
 
 // dropPools closes the connections of endpoints that have changed or gone.
@@ -53,6 +60,7 @@ func (g *Gate) dropPools() {
 			g.pools.Delete(definition)
 			pool.wide.closeIdle()
 			pool.narrow.closeIdle()
+			pool.small.CloseIdleConnections()
 		}
 	}
 }
@@ -64,6 +72,7 @@ type pool struct {
 	sessions tls.ClientSessionCache
 
 	wide, narrow versions
+	small        http1.Client
 }
 
 type versions struct{ http1, http2, plainHTTP2 *http.Transport }
@@ -75,29 +84,43 @@ func (v *versions) closeIdle() {
 }
 
 func newPool(permit Permit) *pool {
-	var http1, http2, plainHTTP2 http.Protocols
-	http1.SetHTTP1(true)
+	var only1, http2, plainHTTP2 http.Protocols
+	only1.SetHTTP1(true)
 	http2.SetHTTP1(true)
 	http2.SetHTTP2(true)
 	plainHTTP2.SetUnencryptedHTTP2(true)
 	p := &pool{permit: permit, sessions: tls.NewLRUClientSessionCache(0)}
-	windowless := p.transport(&http1, 0, "http/1.1")
+	windowless := p.transport(&only1, 0, "http/1.1")
 	withWindow := func(window int) versions {
 		return versions{windowless, p.transport(&http2, window, "h2", "http/1.1"), p.transport(&plainHTTP2, window)}
 	}
 	p.wide, p.narrow = withWindow(wideWindow), withWindow(narrowWindow)
+	p.small.MaxIdle, p.small.IdleTimeout = idleUpstreamsKept, idleUpstreamTimeout
+	p.small.Dial = func(r *http.Request) (*http1.Conn, error) {
+		port := cmp.Or(r.URL.Port(), defaultPorts[r.URL.Scheme])
+		conn, _, err := p.dial(r.Context(), hostAt(net.JoinHostPort(r.URL.Hostname(), port), r.URL.Scheme == "http"), []string{"http/1.1"})
+		return conn, err
+	}
 	return p
 }
 
 func (p *pool) transport(protocols *http.Protocols, window int, offered ...string) *http.Transport {
+	dial := func(plain bool) func(context.Context, string, string) (net.Conn, error) {
+		return func(ctx context.Context, _, address string) (net.Conn, error) {
+			conn, secured, err := p.dial(ctx, hostAt(address, plain), offered)
+			switch {
+			case err != nil:
+				return nil, err
+			case secured != nil && secured.ConnectionState().NegotiatedProtocol == "h2":
+				return secured, nil // net/http finds HTTP/2 only in this type
+			}
+			return conn, nil
+		}
+	}
 	return &http.Transport{
-		Protocols: protocols,
-		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			return p.permit.Dial(ctx, hostAt(address, true))
-		},
-		DialTLSContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			return p.dialTLS(ctx, hostAt(address, false), offered)
-		},
+		Protocols:              protocols,
+		DialContext:            dial(true),
+		DialTLSContext:         dial(false),
 		DisableCompression:     true,
 		MaxIdleConns:           idleUpstreamsKept,
 		MaxIdleConnsPerHost:    idleUpstreamsKept,
@@ -107,6 +130,8 @@ func (p *pool) transport(protocols *http.Protocols, window int, offered ...strin
 		HTTP2:                  &http.HTTP2Config{MaxReceiveBufferPerStream: window},
 	}
 }
+
+var defaultPorts = map[string]string{"http": "80", "https": "443"}
 
 func hostAt(address string, plain bool) config.Host {
 	name, port, _ := net.SplitHostPort(address)
@@ -137,11 +162,33 @@ func (v *versions) RoundTrip(request *http.Request) (*http.Response, error) {
 
 var idempotencyHeaders = map[string]string{"Idempotency-Key": "idempotency-key", "X-Idempotency-Key": "x-idempotency-key"}
 
-func (p *pool) dialTLS(ctx context.Context, host config.Host, offered []string) (net.Conn, error) {
-	settings, err := p.permit.UpstreamTLS(host)
+func (p *pool) dial(ctx context.Context, host config.Host, offered []string) (*http1.Conn, *tls.Conn, error) {
+	settings, err := p.settingsFor(host, offered)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+	socket, err := p.permit.Dial(ctx, host)
+	if err != nil {
+		return nil, nil, err
+	}
+	conn, secured := http1.NewConn(socket, settings)
+	if secured != nil {
+		ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+		defer cancel()
+		if err := secured.HandshakeContext(ctx); err != nil {
+			socket.Close()
+			return nil, nil, err
+		}
+	}
+	return conn, secured, nil
+}
+
+// settingsFor returns nil for a host without TLS.
+func (p *pool) settingsFor(host config.Host, offered []string) (*tls.Config, error) {
+	if host.Plain {
+		return nil, nil
+	}
+	settings, err := p.permit.UpstreamTLS(host)
 	settings.NextProtos = offered
 	if credential := p.permit.endpoint.Credential; credential != nil && credential.Certificate != nil {
 		settings.GetClientCertificate = func(asked *tls.CertificateRequestInfo) (*tls.Certificate, error) {
@@ -150,20 +197,5 @@ func (p *pool) dialTLS(ctx context.Context, host config.Host, offered []string) 
 	} else {
 		settings.ClientSessionCache = p.sessions // a resumed session would outlive a rotated certificate
 	}
-	conn, err := p.permit.Dial(ctx, host)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
-	defer cancel()
-	socket := &readAhead{Conn: rawconn.Wrap(conn)}
-	secured := tls.Client(socket, settings)
-	if err := secured.HandshakeContext(ctx); err != nil {
-		conn.Close()
-		return nil, err
-	}
-	if secured.ConnectionState().NegotiatedProtocol == "h2" {
-		return secured, nil // net/http finds HTTP/2 only in this type
-	}
-	return bulkConn{secured, socket}, nil
+	return settings, err
 }

@@ -67,6 +67,13 @@ func (s *Set) whole(response *http.Response, budget Budget) (io.Reader, error) {
 // gather reads a body to its end. If that fails or is slow, it also returns a
 // reader for the rest.
 func gather(source io.Reader, length int64) (text []byte, rest io.Reader) {
+	if arrived, ok := source.(interface{ Len() int }); ok && int64(arrived.Len()) == length {
+		text = make([]byte, length)
+		if n, err := io.ReadFull(source, text); err != nil {
+			return text[:n], &pieceReader{err: err}
+		}
+		return text, nil
+	}
 	type result struct {
 		n   int
 		err error

@@ -133,11 +133,18 @@ func (b *Body) send() *sentBody {
 }
 
 type sentBody struct {
-	body *Body
-	kept []byte
+	body      *Body
+	kept      []byte
+	abandoned atomic.Bool
 }
 
+// abandon keeps a transport that outlives the call away from the client's connection.
+func (s *sentBody) abandon() { s.abandoned.Store(true) }
+
 func (s *sentBody) Read(p []byte) (int, error) {
+	if s.abandoned.Load() {
+		return 0, http.ErrBodyReadAfterClose
+	}
 	if len(s.kept) > 0 {
 		n := copy(p, s.kept)
 		s.kept = s.kept[n:]

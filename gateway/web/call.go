@@ -77,7 +77,9 @@ func (s *session) withhold(a *policy.Action) {
 	}
 }
 
-func (s *session) shows(text string) bool { return s.signature != "" && strings.Contains(text, s.signature) }
+func (s *session) shows(text string) bool {
+	return s.signature != "" && strings.Contains(text, s.signature)
+}
 
 func (s *session) hide(text string) string {
 	if !s.shows(text) {

@@ -32,7 +32,9 @@ func TestOtherMachinesNeedTLS(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	ctx, stop := context.WithCancel(t.Context())
-	served := inBackground(func() error { return web.Proxy{Dialects: server.Dialects()}.Serve(ctx, f.Gate, distantListener{listener}) })
+	served := inBackground(func() error {
+		return web.Proxy{Dialects: server.Dialects()}.Serve(ctx, f.Gate, distantListener{listener})
+	})
 	f.Settings.Proxy = listener.Addr().String()
 
 	f.dial().ask(f.connectTo(f.address())).want(t, http.StatusForbidden, "only over TLS")

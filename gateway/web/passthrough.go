@@ -14,6 +14,7 @@ import (
 
 	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/rawconn"
 )
 
 func passesThrough(endpoint *config.Endpoint) bool {
@@ -33,7 +34,7 @@ func (x *exchange) passThrough(w http.ResponseWriter, permit *gateway.Permit, ho
 		outcome.Status = strconv.Itoa(failure.Status)
 		refuseTunnel(w, failure)
 	} else {
-		err = join(ctx, w, upstream, host)
+		err = joinTLS(ctx, w, rawconn.Wrap(upstream), host)
 	}
 	if err != nil {
 		outcome.Error = describeEnd(cmp.Or(context.Cause(ctx), err))
@@ -41,40 +42,19 @@ func (x *exchange) passThrough(w http.ResponseWriter, permit *gateway.Permit, ho
 	permit.Finish(outcome)
 }
 
-func join(ctx context.Context, w http.ResponseWriter, upstream net.Conn, host config.Host) error {
+func joinTLS(ctx context.Context, w http.ResponseWriter, upstream net.Conn, host config.Host) error {
 	defer upstream.Close()
 	t := new(tunnel)
 	if !t.open(w) {
 		return context.Canceled
 	}
 	defer t.Close()
-	defer context.AfterFunc(ctx, func() {
-		upstream.Close()
-		t.Close()
-	})()
+	defer context.AfterFunc(ctx, func() { t.Close() })()
 	hello, err := readHello(t, host)
 	if err != nil {
 		return err
 	}
-	ended := make(chan error, 2)
-	forward := func(to net.Conn, from io.Reader) {
-		_, err := io.Copy(to, from)
-		if err == nil {
-			_ = closeWrite(to) // if its peer has gone, the other direction ends too
-		}
-		ended <- err
-	}
-	go forward(upstream, io.MultiReader(hello, t))
-	go forward(t, upstream)
-	if err := <-ended; err != nil {
-		return err
-	}
-	// One side has finished, so the other gets time only for its last words.
-	select {
-	case err = <-ended:
-	case <-time.After(headerTimeout):
-	}
-	return err
+	return join(ctx, t, upstream, hello)
 }
 
 // readHello returns the bytes of a TLS ClientHello that asks for the host.

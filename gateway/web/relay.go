@@ -5,16 +5,15 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
-	"log"
 	"net"
 	"net/http"
-	"net/http/httputil"
 	"strconv"
 	"syscall"
 
 	"github.com/wirelatch/wirelatch/credentials/scrub"
 	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/http1"
 	"github.com/wirelatch/wirelatch/parsers/web"
 )
 
@@ -24,27 +23,14 @@ type relay struct {
 	permit gateway.Permit
 
 	ctx     context.Context
-	writer  responseWriter
-	room    gateway.Room
 	outcome gateway.Outcome
 }
-
-// The outcome's record says what went wrong.
-var unlogged = log.New(io.Discard, "", 0)
 
 func (r *relay) run(w http.ResponseWriter) {
 	ctx, end := context.WithCancelCause(r.Request.Context())
 	defer end(nil)
 	r.ctx = ctx
-	in := r.Request.WithContext(ctx)
-	in.Body, in.Trailer = r.body.send(), nil // trailers come too late to be judged
 	defer r.permit.Watch(&r.request, nil, end)()
-
-	r.room.Reserve = r.body.Reserve
-	if windows := &r.session.allowance.windows; in.ProtoMajor == 2 && windows.take(1, maxWideWindows) {
-		r.room.WideWindow = true
-		defer windows.give(1)
-	}
 
 	finished := false
 	defer func() { // a response that breaks off unwinds through here
@@ -55,17 +41,76 @@ func (r *relay) run(w http.ResponseWriter) {
 		}
 		r.permit.Finish(r.outcome)
 	}()
-	w.Header()["Content-Type"] = nil // or net/http would guess one
-	proxy := httputil.ReverseProxy{
-		Rewrite: r.rewrite, Transport: r, ModifyResponse: r.respond, ErrorHandler: r.fail,
-		BufferPool: &r.writer, ErrorLog: unlogged,
+	if err := r.carry(w); err != nil {
+		r.fail(w, err)
 	}
-	r.writer.ResponseWriter = w
-	if in.ProtoMajor == 1 {
-		r.writer.tunnel, _ = ctx.Value(connKey{}).(*tunnel)
-	}
-	proxy.ServeHTTP(&r.writer, in)
 	finished = true
+}
+
+// carry returns an error only while the call can still be answered.
+func (r *relay) carry(w http.ResponseWriter) error {
+	in := r.Request
+	room := gateway.Room{Reserve: r.body.Reserve}
+	if windows := &r.session.allowance.windows; in.ProtoMajor == 2 && windows.take(1, maxWideWindows) {
+		room.WideWindow = true
+		defer windows.give(1)
+	}
+	if in.ContentLength > 0 && in.ContentLength <= http1.MaxBody && in.Header["Expect"] == nil {
+		_, _ = r.body.Peek(int(in.ContentLength)) // so that it leaves in one piece; sending meets any error again
+	}
+	room.WholeBody = !r.body.unread()
+	body := r.body.send()
+	defer body.abandon()
+
+	response, err := r.permit.RoundTrip(r.outgoing(body), room)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if err := r.amend(response); err != nil {
+		return err
+	}
+	if response.StatusCode == http.StatusSwitchingProtocols {
+		if begun, err := switchProtocols(r.ctx, w, in.Header.Get("Upgrade"), response); !begun {
+			return err
+		}
+		return nil
+	}
+	var own *tunnel
+	if in.ProtoMajor == 1 {
+		own, _ = r.ctx.Value(connKey{}).(*tunnel)
+	}
+	if sendResponse(w, response, own) != nil {
+		panic(http.ErrAbortHandler) // the one way to keep a cut response from looking whole
+	}
+	return nil
+}
+
+// outgoing is the request as it was judged, but for what its dialect changes.
+func (r *relay) outgoing(body io.ReadCloser) *http.Request {
+	out := r.Request.WithContext(r.ctx)
+	out.URL, out.Header = new(*out.URL), out.Header.Clone()
+	out.RequestURI, out.Close, out.Body = "", false, nil
+	out.Trailer = nil // they come too late to be judged
+	if out.ContentLength != 0 {
+		out.Body = body
+	}
+	if !r.body.unread() {
+		delete(out.Header, "Expect")
+	}
+	if out.Header["Te"] != nil {
+		out.Header.Set("Te", "trailers")
+	}
+	if out.Header["User-Agent"] == nil {
+		out.Header.Set("User-Agent", "") // or net/http would name itself
+	}
+	if r.reading.Upstream != (config.Host{}) {
+		aim(out, r.reading.Upstream)
+	}
+	if r.reading.Rewrite != nil {
+		r.reading.Rewrite(out)
+	}
+	return out
 }
 
 func describeEnd(cause error) string {
@@ -75,41 +120,21 @@ func describeEnd(cause error) string {
 	return cause.Error()
 }
 
-func (r *relay) rewrite(p *httputil.ProxyRequest) {
-	p.Out.URL.RawQuery = p.In.URL.RawQuery // ReverseProxy drops what it cannot parse
-	if !r.body.unread() {
-		delete(p.Out.Header, "Expect")
-	}
-	if r.reading.Upstream != (config.Host{}) {
-		aim(p.Out, r.reading.Upstream)
-	}
-	if r.reading.Rewrite != nil {
-		r.reading.Rewrite(p.Out)
-	}
-}
-
-// RoundTrip sheds ReverseProxy's trace, which would pass the headers of interim
-// responses to the agent without a search for secrets.
-func (r *relay) RoundTrip(out *http.Request) (*http.Response, error) {
-	return r.permit.RoundTrip(out.WithContext(r.ctx), r.room)
-}
-
-func (r *relay) respond(response *http.Response) error {
+func (r *relay) amend(response *http.Response) error {
 	r.outcome.Status = strconv.Itoa(response.StatusCode)
 	delete(response.Header, "Alt-Svc") // it would send the client round the gateway
-	if response.StatusCode != http.StatusSwitchingProtocols && r.body.unread() {
-		closeAfterReply(response.Header, r.Request)
-	}
-	if r.reading.Respond != nil {
-		if err := r.reading.Respond(response); err != nil {
-			return err
+	if response.StatusCode != http.StatusSwitchingProtocols {
+		if dropHopHeaders(response.Header); r.body.unread() {
+			closeAfterReply(response.Header, r.Request)
 		}
 	}
-	r.writer.length = response.ContentLength
-	return nil
+	if r.reading.Respond == nil {
+		return nil
+	}
+	return r.reading.Respond(response)
 }
 
-func (r *relay) fail(w http.ResponseWriter, _ *http.Request, err error) {
+func (r *relay) fail(w http.ResponseWriter, err error) {
 	failure := unreachable(r.Endpoint, &r.permit, err)
 	r.outcome = gateway.Outcome{Status: strconv.Itoa(failure.Status), Error: err.Error()}
 	if cause := context.Cause(r.ctx); cause != nil {

@@ -90,7 +90,7 @@ func (s *server) reportPanic() {
 	switch fault := recover(); fault {
 	case nil:
 		return
-	case http.ErrAbortHandler: // how ReverseProxy breaks off a response
+	case http.ErrAbortHandler: // how a response is broken off
 	default:
 		s.gate.Log.Error("a request failed on a fault in the gateway", "fault", s.gate.Redact(fmt.Sprint(fault)), "stack", string(debug.Stack()))
 	}

@@ -5,7 +5,10 @@
 // Deadlines and Close work as on the wrapped connection.
 package rawconn
 
-import "net"
+import (
+	"net"
+	"syscall"
+)
 
 // A Listener wraps each connection that it accepts.
 type Listener struct{ net.Listener }
@@ -17,4 +20,14 @@ func (l Listener) Accept() (net.Conn, error) {
 		return nil, err
 	}
 	return Wrap(conn), nil
+}
+
+// Readable reports whether conn is a socket with input or an error waiting.
+func Readable(conn net.Conn) (readable bool) {
+	socket, ok := conn.(syscall.Conn)
+	if !ok {
+		return false
+	}
+	raw, err := socket.SyscallConn()
+	return err != nil || raw.Control(func(fd uintptr) { readable = !wouldWait(fd) }) != nil || readable
 }

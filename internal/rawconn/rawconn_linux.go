@@ -9,6 +9,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/wirelatch/wirelatch/internal/replay"
 )
 
 // Wrap returns conn itself unless it is a socket.
@@ -96,12 +98,14 @@ func (t *transfer) call(trap, fd, flags uintptr) bool {
 	}
 }
 
-// CloseWrite tells the peer that nothing more is coming.
-func (c *rawConn) CloseWrite() error {
-	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return c.Close()
+func (c *rawConn) CloseWrite() error { return replay.CloseWrite(c.Conn) }
+
+func (c *rawConn) SyscallConn() (syscall.RawConn, error) { return c.raw, nil }
+
+func wouldWait(fd uintptr) bool {
+	var room [1]byte
+	probe := transfer{buffer: room[:]}
+	return !probe.call(unix.SYS_RECVFROM, fd, unix.MSG_PEEK)
 }
 
 // smallWrite takes the kernel less time to copy than a thread takes to wake.

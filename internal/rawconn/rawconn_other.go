@@ -3,8 +3,10 @@
 package rawconn
 
 import (
+	"errors"
 	"net"
 	"os"
+	"syscall"
 )
 
 // Wrap returns conn itself.
@@ -12,3 +14,8 @@ func Wrap(conn net.Conn) net.Conn { return conn }
 
 // WriteFile is file.Write.
 func WriteFile(file *os.File, p []byte) (int, error) { return file.Write(p) }
+
+func wouldWait(fd uintptr) bool {
+	_, _, err := syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK)
+	return errors.Is(err, syscall.EAGAIN)
+}
