@@ -55,6 +55,11 @@ func (k *keptCalls) keep(call *running) bool {
 	if k.byID == nil {
 		k.byID = map[string]*running{}
 	}
+	for id, other := range k.byID { // results that nobody came back for give way
+		if len(k.byID) == maxKept && other.over() {
+			delete(k.byID, id)
+		}
+	}
 	if len(k.byID) == maxKept {
 		return false
 	}

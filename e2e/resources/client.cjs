@@ -6,6 +6,10 @@ const { StdioClientTransport } = require("@modelcontextprotocol/sdk/client/stdio
 const { StreamableHTTPClientTransport } = require("@modelcontextprotocol/sdk/client/streamableHttp.js");
 const { ToolListChangedNotificationSchema } = require("@modelcontextprotocol/sdk/types.js");
 
+function soon(promise) {
+  return Promise.race([promise, new Promise((_, reject) => setTimeout(reject, 30_000, new Error("it never came")).unref())]);
+}
+
 async function main(server) {
   const client = new Client({ name: "test", version: "1" });
   const changed = new Promise((resolve) => client.setNotificationHandler(ToolListChangedNotificationSchema, resolve));
@@ -14,7 +18,7 @@ async function main(server) {
       ? new StreamableHTTPClientTransport(new URL(server.url), { requestInit: { headers: server.headers } })
       : new StdioClientTransport(server),
   );
-  const requests = { list: () => client.listTools(), call: (call) => client.callTool(call), changed: () => changed };
+  const requests = { list: () => client.listTools(), call: (call) => client.callTool(call), changed: () => soon(changed) };
   for await (const line of createInterface({ input: process.stdin })) {
     const { kind, ...call } = JSON.parse(line);
     console.log(JSON.stringify(await requests[kind](call)));

@@ -119,10 +119,11 @@ func (m *machine) repository(name string) {
 // A gatewayMachine runs the gateway, and is where a person answers.
 type gatewayMachine struct{ *machine }
 
-func (m *machine) serve(policy string) gatewayMachine {
+func (m *machine) serve(policy string, settings ...string) gatewayMachine {
 	m.t.Helper()
 	free := func() string { return gatewaytest.FreeAddress(m.t) }
-	m.write("gateway/wirelatch.hcl", fmt.Sprintf("gateway {\n postgres = %q\n proxy = %q\n console = %q\n}\n%s", free(), free(), free(), policy))
+	m.write("gateway/wirelatch.hcl", fmt.Sprintf("gateway {\n postgres = %q\n proxy = %q\n console = %q\n%s\n}\n%s",
+		free(), free(), free(), strings.Join(settings, "\n"), policy))
 	m.env = append(m.env, "WIRELATCH_CONFIG="+m.path("gateway/wirelatch.hcl"))
 	m.start("listening", "serve")
 	return gatewayMachine{m}
