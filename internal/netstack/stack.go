@@ -75,7 +75,7 @@ func New(options Options) (*Stack, error) {
 	s := &Stack{options: options, link: newLink(options.Out, options.MTU)}
 	s.tcp = stack.New(stack.Options{
 		NetworkProtocols:   []stack.NetworkProtocolFactory{ipv4.NewProtocol, ipv6.NewProtocol},
-		TransportProtocols: []stack.TransportProtocolFactory{tcp.NewProtocolCUBIC},
+		TransportProtocols: []stack.TransportProtocolFactory{tcp.NewProtocol}, // Reno: with gVisor's CUBIC, a lossy transfer can stall
 	})
 	s.tcp.SetTransportProtocolHandler(tcp.ProtocolNumber, tcp.NewForwarder(s.tcp, smallBuffer, maxHandshakes, s.handshake).HandlePacket)
 	set := func(option tcpip.SettableTransportProtocolOption) tcpip.Error {

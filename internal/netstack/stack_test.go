@@ -32,9 +32,10 @@ type machine struct {
 	stack   *Stack
 	names   Names
 	largest atomic.Int64
+	lossy   atomic.Bool // each direction drops 10 packets in every 300
 }
 
-// newMachine echoes on port 7 of every address, and knows names under .test.
+// newMachine echoes on port 7 of every address, sends a download on 19, and knows names under .test.
 func newMachine(t *testing.T) *machine {
 	m, out := new(machine), NewOutbox()
 	device, network, err := client.CreateNetTUN([]netip.Addr{Machine(2), To6(Machine(2))}, []netip.Addr{Gateway()}, 1500)
@@ -46,12 +47,16 @@ func newMachine(t *testing.T) *machine {
 		Out: out, MTU: testMTU,
 		Resolve: func(name string) (netip.Addr, bool) { return m.names.Address(name), strings.HasSuffix(name, ".test") },
 		Accept: func(_, to netip.AddrPort) func(net.Conn) {
-			if to.Port() != 7 {
+			if to.Port() != 7 && to.Port() != 19 {
 				return nil
 			}
 			return func(conn net.Conn) {
 				defer conn.Close()
-				_, _ = io.Copy(conn, conn)
+				if to.Port() == 19 {
+					_, _ = conn.Write(download())
+				} else {
+					_, _ = io.Copy(conn, conn)
+				}
 			}
 		},
 	})
@@ -60,14 +65,16 @@ func newMachine(t *testing.T) *machine {
 	}
 	pump := func(read func([][]byte, []int, int) (int, error), write func([]byte)) {
 		buffers, sizes := [][]byte{make([]byte, 1500)}, []int{0}
-		for {
+		for count := 0; ; count++ {
 			if _, err := read(buffers, sizes, 0); err != nil {
 				return
 			}
 			if size := int64(sizes[0]); size > m.largest.Load() {
 				m.largest.Store(size)
 			}
-			write(buffers[0][:sizes[0]])
+			if !m.lossy.Load() || count%300 < 290 {
+				write(buffers[0][:sizes[0]])
+			}
 		}
 	}
 	go pump(device.Read, m.stack.Deliver)
@@ -123,6 +130,16 @@ func TestTransfersArriveWholeInSmallPackets(t *testing.T) {
 		t.Errorf("%d large buffers are still taken", m.stack.roomy.Load())
 	}
 }
+
+func TestLossesAreMadeGood(t *testing.T) {
+	m := newMachine(t)
+	m.lossy.Store(true)
+	if got, err := io.ReadAll(m.dial(t, "tcp", "198.18.0.1:19")); err != nil || !bytes.Equal(got, download()) {
+		t.Fatalf("%d bytes arrived, or they differ: %v", len(got), err)
+	}
+}
+
+func download() []byte { return bytes.Repeat([]byte("thirteen byte"), 100_000) }
 
 func TestTheRestIsRefused(t *testing.T) {
 	m := newMachine(t)
