@@ -24,6 +24,9 @@ type pending struct {
 	bindLength int     // of a Bind
 	portal     *portal // of an Execute
 
+	bind     []byte    // all of a Bind that is held
+	identity *identity // of whatever is held
+
 	catalog *sql.Catalog
 	plan    *sql.Plan
 
@@ -70,15 +73,16 @@ func (s *session) admit() (*action, error) {
 		return nil, refusal
 	}
 	if permit.Rows != nil {
-		permit.Finish(gateway.Outcome{Error: "its rows cannot be counted"})
-		return nil, problemf(codeDenied, "wirelatch cannot count the rows of this statement")
+		if err := s.acceptLimits(&permit); err != nil {
+			return nil, err
+		}
 	}
 	return s.newAction(permit), nil
 }
 
 func (s *session) newAction(permit gateway.Permit) *action {
 	p := &s.pending
-	a := &action{permit: permit, plan: p.plan, copies: p.statement != nil && p.statement.copies}
+	a := &action{permit: permit, plan: p.plan, identity: p.identity, copies: p.statement != nil && p.statement.copies}
 	if p.plan.Steps != nil {
 		a.source = p.statement
 	}

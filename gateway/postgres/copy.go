@@ -1,8 +1,11 @@
 package postgres
 
 import (
+	"context"
 	"errors"
 	"io"
+	"os"
+	"time"
 
 	"github.com/wirelatch/wirelatch/parsers/sql"
 )
@@ -10,27 +13,51 @@ import (
 // carryCopies follows a statement that may be COPY FROM STDIN until the server
 // has finished it, and passes on the client's data whenever the server asks.
 func (s *session) carryCopies() error {
-	l := &s.ledger
 	for {
-		if err := s.await(func() bool { return l.owed() == 0 || l.copying }); err != nil {
-			return err
-		}
-		if !l.standing().copying {
-			return nil
-		}
-		if err := s.carryCopy(); err != nil {
-			if problem, ok := errors.AsType[*sql.Error](err); ok {
-				s.end(problem) // at once: the server would wait for data for ever
-			}
+		if copied, err := s.carryOneCopy(false); err != nil || !copied {
 			return err
 		}
 	}
 }
 
+// carryOneCopy reports false if the server has finished without asking for data.
+// A stepped query's client may send nothing more once the server has failed.
+func (s *session) carryOneCopy(stepped bool) (bool, error) {
+	l := &s.ledger
+	if err := s.await(func() bool { return l.owed() == 0 || l.copying }); err != nil || !l.standing().copying {
+		return false, err
+	}
+	err := s.carryCopy(stepped)
+	if problem, ok := errors.AsType[*sql.Error](err); ok {
+		s.end(problem) // at once: the server would wait for data for ever
+	}
+	return true, err
+}
+
+// awaitCopyData waits for the client's next message, and reports false if the
+// server fails first.
+func (s *session) awaitCopyData() bool {
+	const pause = 100 * time.Millisecond
+	if len(s.requests.buffered()) >= headerSize {
+		return true
+	}
+	defer s.clearReadDeadline()
+	for s.ctx.Err() == nil && s.ledger.standing().copying {
+		_ = s.clientRaw.SetReadDeadline(time.Now().Add(pause)) // a closed connection fails the read
+		if err := s.requests.fill(headerSize); !errors.Is(err, os.ErrDeadlineExceeded) {
+			return true
+		}
+	}
+	return false
+}
+
 // carryCopy returns once the client has ended the data, or the server has failed.
-func (s *session) carryCopy() error {
+func (s *session) carryCopy(stepped bool) error {
 	l := &s.ledger
 	for {
+		if stepped && !s.awaitCopyData() {
+			return context.Cause(s.ctx)
+		}
 		kind, length, err := s.requests.next()
 		if err != nil {
 			return err

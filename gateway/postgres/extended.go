@@ -102,6 +102,7 @@ func (s *session) bind(length int) error {
 		return s.refuse(kindBind, length, refusal)
 	}
 	p.keep(s.request.Action.Params)
+	p.guarded = p.name != "" && (p.action.permit.Rows != nil || p.statement.Script.UsesCursors())
 	s.names.setPortal(p.name, p)
 	if p.statement.Script.Deferred() {
 		s.names.deferred = p
@@ -158,10 +159,13 @@ func (s *session) execute(length int) error {
 		return s.refuse(kindExecute, length, problemf(codeUnknownPortal, `portal "" does not exist`))
 	}
 	if p == nil {
-		return s.forward(debt{kind: kindExecute}, length) // a cursor was admitted when it was declared
+		return s.executeCursor(name, length)
 	}
 	if refusal := s.readmit(p); refusal != nil {
 		return s.refuse(kindExecute, length, refusal)
+	}
+	if s.checks(p.action, p.statement.Script) {
+		return s.executeChecked(p, length)
 	}
 	d := debt{kind: kindExecute, action: p.action}
 	if p.planned() {

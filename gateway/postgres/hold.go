@@ -25,7 +25,7 @@ const (
 func (s *session) PrepareWait(context.Context) (*gateway.Wait, error) {
 	ctx, cancel := context.WithCancelCause(s.ctx)
 	s.withdraw.Store(&cancel)
-	wait := &gateway.Wait{Context: ctx, Started: s.announceHold, Reread: s.reread}
+	wait := &gateway.Wait{Context: ctx, Started: s.announceHold, Reread: s.reread, Preview: s.preview}
 	err := s.gatherAction(wait)
 	if err == nil {
 		wait.InTransaction, err = s.catchUp()
@@ -35,6 +35,7 @@ func (s *session) PrepareWait(context.Context) (*gateway.Wait, error) {
 		cancel(nil)
 		return nil, err
 	}
+	s.pending.identity = identityOf(s.upstream.endpoint.Name, wait.Exact)
 	stopWatching := s.watchClient()
 	wait.Done = func() {
 		s.withdraw.Store(nil)
@@ -63,6 +64,7 @@ func (s *session) gatherAction(wait *gateway.Wait) error {
 	if err != nil {
 		return err
 	}
+	p.bind = body
 	_, rest, _ := cutString(body)
 	_, values, _ := cutString(rest) // a retry may use other names
 	wait.Exact = [][]byte{[]byte(p.statement.Text), fmt.Append(nil, p.statement.ParamOIDs), values}
@@ -146,13 +148,17 @@ func (s *session) watchClient() (stop func()) {
 	}()
 	return func() {
 		close(stopping)
-		// These fail only if the connection is closed, which the next read reports.
+		// This fails only if the connection is closed, which the next read reports.
 		_ = s.clientRaw.SetReadDeadline(time.Now())
 		<-stopped
-		_ = s.clientRaw.SetReadDeadline(time.Time{})
-		if s.ctx.Err() != nil {
-			_ = s.clientRaw.SetReadDeadline(time.Now()) // hangUp's deadline must stand
-		}
+		s.clearReadDeadline()
+	}
+}
+
+func (s *session) clearReadDeadline() {
+	_ = s.clientRaw.SetReadDeadline(time.Time{})
+	if s.ctx.Err() != nil {
+		_ = s.clientRaw.SetReadDeadline(time.Now()) // hangUp's deadline must stand
 	}
 }
 

@@ -49,6 +49,7 @@ type debt struct {
 
 	action *action
 	portal *portal // which a Bind opens
+	check  *check
 }
 
 // endsBatch reports whether the answer ends with ReadyForQuery.
@@ -78,6 +79,9 @@ type action struct {
 	outcome gateway.Outcome
 	done    int // statements completed
 	over    bool
+	open    bool // it has more to come, whatever a reply says
+
+	identity *identity // if a rule held it
 
 	// earlier is the same statement as it was first admitted, perhaps by a person.
 	earlier *action
@@ -92,8 +96,9 @@ func (a *action) finish(failure string) {
 	if a == nil || a.over {
 		return
 	}
-	if a.over = true; failure != "" {
-		a.outcome.Error = failure
+	a.outcome.Error = cmp.Or(a.outcome.Error, failure)
+	if a.over = !a.open; a.open {
+		return
 	}
 	if first := a.earlier; first != nil && !first.over {
 		first.outcome = a.outcome
@@ -101,6 +106,14 @@ func (a *action) finish(failure string) {
 	}
 	if a.earlier == nil || a.earlier.permit.ID != a.permit.ID {
 		a.permit.Finish(a.outcome)
+	}
+}
+
+// close finishes an action even if it was kept open.
+func (a *action) close(failure string) {
+	if a != nil {
+		a.open = false
+		a.finish(failure)
 	}
 }
 
@@ -117,6 +130,7 @@ type ledger struct {
 	// that may change a named one.
 	renames    struct{ unnamed, named int }
 	statements statements
+	cursors    cursors
 
 	inFlight int // bytes that the debts keep in memory
 	tab      tab // for those, and the statements
@@ -125,6 +139,8 @@ type ledger struct {
 	progress uint64 // counts paid debts
 	idles    uint64 // counts transactions ended
 	unsynced bool   // the server has begun a batch that no Sync has ended
+	working  bool   // and has bound or run something in it
+	inBlock  bool   // surely inside a BEGIN that has not failed
 	skipping bool   // after an error, the server ignores all but Sync
 	copying  bool   // the server waits for COPY data
 	altered  bool   // the open transaction may have changed the schema
@@ -162,7 +178,10 @@ func (l *ledger) add(d debt) (ahead bool) {
 	return l.owed() >= maxOwed || l.inFlight > maxInFlight || l.tab.overdrawn()
 }
 
-const skipped = "skipped after an earlier error"
+const (
+	skipped    = "skipped after an earlier error"
+	unanswered = "the session ended before the server answered"
+)
 
 // count adds a debt to the totals, or with -1, takes it off.
 func (l *ledger) count(d *debt, change int) {
@@ -181,6 +200,7 @@ func (l *ledger) pay() {
 	d := &l.debts[l.first]
 	l.count(d, -1)
 	l.unsynced = !d.endsBatch()
+	l.working = l.unsynced && (l.working || d.kind == kindBind || d.kind == kindExecute)
 	*d = debt{}
 	l.first++
 	l.progress++
@@ -217,12 +237,20 @@ type standing struct {
 	owed                        int
 	idles                       uint64
 	unsynced, skipping, copying bool
+	working, inBlock            bool
 }
 
 func (l *ledger) standing() standing {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return standing{l.status, l.owed(), l.idles, l.unsynced, l.skipping, l.copying}
+	return standing{l.status, l.owed(), l.idles, l.unsynced, l.skipping, l.copying, l.working, l.inBlock}
+}
+
+// with runs f under the lock, for what the relay may be reading.
+func (l *ledger) with(f func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	f()
 }
 
 func (l *ledger) busy() bool { return l.standing().owed > 0 }
@@ -252,7 +280,7 @@ func (l *ledger) abandon(srv *server) {
 	defer l.mu.Unlock()
 	for _, d := range l.debts[l.first:] {
 		l.altered = l.altered || (d.action != nil && d.action.plan.ChangesCatalog)
-		d.action.finish("the session ended before the server answered")
+		d.action.close(unanswered)
 	}
 	if l.altered {
 		srv.schemaChanged()

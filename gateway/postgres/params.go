@@ -32,10 +32,7 @@ func (s *session) showParams(body []byte, limit int) error {
 	if bind.Decode(body) != nil {
 		return malformed("Bind message")
 	}
-	types := st.ParamOIDs
-	if described := st.described.Load(); described != nil {
-		types = *described
-	}
+	types := st.paramTypes()
 	params := make([]string, len(bind.Parameters))
 	for i, value := range bind.Parameters {
 		formats := bind.ParameterFormatCodes

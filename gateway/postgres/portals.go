@@ -18,6 +18,10 @@ type portal struct {
 	batch     uint64
 	started   bool
 
+	guarded bool // FETCH could run it past a limit
+	counted bool
+	quota   *quota
+
 	// openedAt is one more than the count of transactions ended when the server
 	// confirmed it. A portal ends with its transaction.
 	openedAt atomic.Uint64

@@ -20,6 +20,7 @@ const (
 	replyRow          = 'D'
 	replyError        = 'E'
 	replyCopyIn       = 'G'
+	replyCopyOut      = 'H'
 	replyEmpty        = 'I'
 	replyNotice       = 'N'
 	replySetting      = 'S'
@@ -95,7 +96,8 @@ func (r *relay) relayAll() error {
 			return err
 		}
 		visible := true
-		bulk := (kind == replyRow && !r.scope.probing.Load()) || kind == replyCopyData || kind == replyNotice || kind == replyNotification
+		bulk := kind == replyNotification ||
+			(kind == replyRow || kind == replyCopyData || kind == replyNotice) && !r.scope.probing.Load() && !r.limits.checking.Load()
 		if !bulk {
 			body, err := r.peek(min(length, maxInspected))
 			if err != nil {
@@ -123,11 +125,14 @@ func (r *relay) follow(kind byte, body []byte) (visible bool, err error) {
 	l := &r.ledger
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if kind == replyNotice {
+		return l.owed() == 0 || !l.debts[l.first].hidden || l.debts[l.first].action != nil, nil
+	}
 	if l.owed() == 0 {
 		return r.followUnasked(kind)
 	}
 	d := &l.debts[l.first]
-	visible = !d.hidden
+	visible = (d.check == nil || r.followCheck(d, kind, body)) && !d.hidden
 	if d.action != nil && d.action.plan.ChangesCatalog {
 		l.altered = true
 	}
@@ -176,7 +181,9 @@ func (r *relay) followResult(d *debt, kind byte, body []byte) error {
 	case replyParameters:
 		l.statements.describe(d.name, body)
 	case replyRow:
-		l.hiddenRow = slices.Clone(body)
+		if d.hidden && d.check == nil {
+			l.hiddenRow = slices.Clone(body)
+		}
 	case replyCopyIn:
 		if d.action == nil || !d.action.copies {
 			return errOutOfStep
@@ -193,6 +200,9 @@ func (r *relay) followResult(d *debt, kind byte, body []byte) error {
 		l.statements.set(d.name, d.statement)
 	case d.portal != nil:
 		d.portal.openedAt.Store(l.idles + 1)
+		l.cursors.bound(d.portal)
+	case kind == replyClosed:
+		delete(l.cursors, d.name)
 	case kind != replySuspended:
 		d.action.finish("")
 	}
@@ -219,7 +229,12 @@ func (r *relay) followCompletion(d *debt, kind byte, body []byte) {
 	if r.lastTag != string(verb) {
 		r.lastTag = string(verb)
 	}
-	a.outcome.Status = r.lastTag
+	switch a.outcome.Status = r.lastTag; r.lastTag {
+	case "BEGIN", "START TRANSACTION":
+		r.ledger.inBlock = true
+	case "COMMIT", "ROLLBACK", "PREPARE TRANSACTION":
+		r.ledger.inBlock = false
+	}
 }
 
 // followError reports whether the client gets the error as the server wrote it.
@@ -238,7 +253,7 @@ func (r *relay) followError(d *debt, body []byte) bool {
 		visible = !r.withholdRow(d.action, body)
 	}
 	if d.endsBatch() {
-		if d.action != nil {
+		if d.action != nil && d.action.outcome.Error == "" {
 			d.action.outcome.Error = failure
 		}
 		return visible
@@ -256,11 +271,12 @@ func (r *relay) followReady(d *debt, status byte) {
 	if l.altered {
 		r.schemaChanged() // before the client can tell another session to look
 	}
-	if l.status = status; status == statusIdle {
+	if l.status, l.inBlock = status, status == statusInBlock; status == statusIdle {
 		l.idles++
 		l.altered = false
+		l.cursors.endTransaction()
 	}
-	d.action.finish("")
+	d.action.close("")
 	l.pay()
 }
 

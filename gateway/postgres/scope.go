@@ -136,16 +136,28 @@ func (s *session) ask(statements ...string) ([][]byte, error) {
 // sendOwn uses names, since a simple query would drop the agent's unnamed statement.
 func (s *session) sendOwn(statements []string) (err error) {
 	for _, text := range statements {
-		err = errors.Join(err,
-			s.send(debt{kind: kindClose, hidden: true}, &pgproto3.Close{ObjectType: 'S', Name: ownName}),
-			s.send(debt{kind: kindParse, hidden: true}, &pgproto3.Parse{Name: ownName, Query: text}),
-			s.send(debt{kind: kindBind, hidden: true}, &pgproto3.Bind{DestinationPortal: ownName, PreparedStatement: ownName}),
-			s.send(debt{kind: kindExecute, hidden: true}, &pgproto3.Execute{Portal: ownName}),
-			s.send(debt{kind: kindClose, hidden: true}, &pgproto3.Close{ObjectType: 'P', Name: ownName}),
-			s.send(debt{kind: kindClose, hidden: true}, &pgproto3.Close{ObjectType: 'S', Name: ownName}),
-		)
+		err = errors.Join(err, s.sendOwnQuery(nil, pgproto3.Parse{Query: text}, pgproto3.Bind{DestinationPortal: ownName}))
 	}
 	return err
+}
+
+// sendOwnQuery gives its rows to c, unless that is nil.
+func (s *session) sendOwnQuery(c *check, parse pgproto3.Parse, bind pgproto3.Bind) error {
+	parse.Name, bind.PreparedStatement = ownName, ownName
+	return errors.Join(
+		s.send(debt{kind: kindClose, hidden: true}, &pgproto3.Close{ObjectType: 'S', Name: ownName}),
+		s.send(debt{kind: kindParse, hidden: true}, &parse),
+		s.runOwn(c, &bind),
+		s.send(debt{kind: kindClose, hidden: true}, &pgproto3.Close{ObjectType: 'S', Name: ownName}),
+	)
+}
+
+func (s *session) runOwn(c *check, bind *pgproto3.Bind) error {
+	return errors.Join(
+		s.send(debt{kind: kindBind, hidden: true}, bind),
+		s.send(debt{kind: kindExecute, hidden: true, check: c}, &pgproto3.Execute{Portal: bind.DestinationPortal}),
+		s.send(debt{kind: kindClose, hidden: true}, &pgproto3.Close{ObjectType: 'P', Name: bind.DestinationPortal}),
+	)
 }
 
 // repin follows a RESET ALL or DISCARD ALL that lifted pins set by hand. After

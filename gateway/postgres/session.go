@@ -53,6 +53,7 @@ type session struct {
 	batch    batch
 	names    names
 	scope    scope
+	limits   limits
 	pinned   sql.Settings
 	types    *pgtype.Map
 

@@ -35,6 +35,7 @@ type share struct {
 	turns    chan struct{} // at parsing, which takes many times a text's size
 	sessions atomic.Int64
 	bytes    atomic.Int64
+	tries    tries
 }
 
 func (srv *server) shareOf(agent string) *share {

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 
 	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/wirelatch/wirelatch/parsers/sql"
 )
 
 // query judges every statement of a Query message before any is sent.
@@ -26,6 +28,9 @@ func (s *session) query(length int) error {
 		return s.refuse(kindQuery, length, refusal)
 	}
 	s.names.setPortal("", nil)
+	if s.checks(a, s.pending.statement.Script) {
+		return s.stepQuery(a, length)
+	}
 	return s.start(debt{kind: kindQuery, action: a}, length)
 }
 
@@ -55,11 +60,7 @@ func (s *session) functionCall(length int) error {
 // start sends the message that runs an admitted action.
 func (s *session) start(d debt, length int) (err error) {
 	plan := d.action.plan
-	s.scope.advance(plan.After, plan.ChangesCatalog)
-	s.batch.inBlock = false
-	if plan.Steps != nil {
-		s.names.parsed = nil
-	}
+	s.advance(plan)
 	if d.endsBatch() {
 		s.endBatch()
 	}
@@ -75,6 +76,15 @@ func (s *session) start(d debt, length int) (err error) {
 		err = s.repin(d.kind)
 	}
 	return err
+}
+
+// advance takes on what follows from a plan that is about to run.
+func (s *session) advance(plan *sql.Plan) {
+	s.scope.advance(plan.After, plan.ChangesCatalog)
+	s.batch.inBlock = false
+	if plan.Steps != nil {
+		s.names.parsed = nil
+	}
 }
 
 // replace sends message in place of the client's current one.

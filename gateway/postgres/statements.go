@@ -33,6 +33,14 @@ func newStatement(prepared sql.Prepared) *statement {
 
 func (s *statement) size() int { return len(s.Text) + s.Script.Size() }
 
+// paramTypes has 0 for a parameter whose type is not known, or ends before it.
+func (s *statement) paramTypes() []uint32 {
+	if described := s.described.Load(); described != nil {
+		return *described
+	}
+	return s.ParamOIDs
+}
+
 // mentions reports whether text contains a lower-case word in any letter case.
 func mentions(text, word string) bool {
 next:

@@ -1,0 +1,149 @@
+package postgres
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/wirelatch/wirelatch/parsers/sql"
+)
+
+// countersQuery reads how many rows the session has changed in each table, and
+// which of those have a deferrable trigger. The server counts every row, however
+// it was reached. Everything is qualified, since the search path is the agent's.
+// A transaction's snapshot may hide a newer table, but its lock still shows.
+// TRUNCATE and DROP count no rows, so the last column counts those of pg_class.
+const countersQuery = `SELECT pg_catalog.current_setting('track_counts'), pg_catalog.array_agg(ARRAY[id::pg_catalog.int8, changed, (
+	SELECT pg_catalog.count(*) FROM pg_catalog.pg_trigger
+	WHERE tgrelid OPERATOR(pg_catalog.=) id AND tgdeferrable AND tgfoid OPERATOR(pg_catalog.>) '16383')]),
+	pg_catalog.pg_stat_get_xact_tuples_updated('1259') OPERATOR(pg_catalog.+) pg_catalog.pg_stat_get_xact_tuples_deleted('1259')
+FROM (
+	SELECT id, pg_catalog.pg_stat_get_xact_tuples_inserted(id) OPERATOR(pg_catalog.+) pg_catalog.pg_stat_get_xact_tuples_updated(id)
+		OPERATOR(pg_catalog.+) pg_catalog.pg_stat_get_xact_tuples_deleted(id) AS changed
+	FROM (
+		SELECT oid FROM pg_catalog.pg_class WHERE oid OPERATOR(pg_catalog.>) '16383' AND relkind OPERATOR(pg_catalog.=) 'r'
+		UNION ALL
+		SELECT relation FROM pg_catalog.pg_locks
+		WHERE pg_catalog.current_setting('transaction_isolation') OPERATOR(pg_catalog.<>) 'read committed'
+			AND pid OPERATOR(pg_catalog.=) pg_catalog.pg_backend_pid() AND relation OPERATOR(pg_catalog.>) '16383'
+			AND (pg_catalog.pg_identify_object('1259', relation, 0)).type OPERATOR(pg_catalog.=) 'table'
+	) AS tables (id)
+) AS counters WHERE changed OPERATOR(pg_catalog.>) 0`
+
+// counters are one reading, by table. They include earlier transactions whose
+// statistics the server has not yet sent on, so only a difference means anything.
+type counters struct {
+	tables        map[int64]counter
+	redefinitions string
+}
+
+type counter struct {
+	changed int64
+	defers  bool
+}
+
+var errNoCounters = errors.New("the server's counters cannot be read")
+
+func parseCounters(body []byte) (*counters, error) {
+	var row pgproto3.DataRow
+	if row.Decode(body) != nil || len(row.Values) != 3 {
+		return nil, errNoCounters
+	}
+	if string(row.Values[0]) != "on" {
+		return nil, errors.New("the server has track_counts off")
+	}
+	var numbers []int64
+	for field := range bytes.FieldsFuncSeq(row.Values[1], func(r rune) bool { return r == '{' || r == '}' || r == ',' }) {
+		number, err := strconv.ParseInt(string(field), 10, 64)
+		if err != nil {
+			return nil, errNoCounters
+		}
+		numbers = append(numbers, number)
+	}
+	read := &counters{map[int64]counter{}, string(row.Values[2])}
+	for ; len(numbers) >= 3; numbers = numbers[3:] {
+		read.tables[numbers[0]] = counter{numbers[1], numbers[2] > 0}
+	}
+	return read, nil
+}
+
+// since returns the rows changed since an earlier reading, and whether a trigger
+// may have put more off. A table's count falls when it is emptied or dropped.
+func (now *counters) since(before *counters) (changed int64, deferred bool) {
+	for table, c := range now.tables {
+		more := max(c.changed-before.tables[table].changed, 0)
+		changed, deferred = changed+more, deferred || (c.defers && more > 0)
+	}
+	return changed, deferred
+}
+
+// countersName stays prepared in the agent's session. The ledger follows it like
+// any other name, and so knows when the agent has dropped or replaced it.
+var countersName = ownName + "_rows"
+
+// prepareCounters makes sure of what countersName will mean to the next message.
+func (s *session) prepareCounters() error {
+	l := &s.ledger
+	l.mu.Lock()
+	sure := s.limits.counters != nil && l.renames.named == 0 && l.statements.byName[countersName] == s.limits.counters
+	l.mu.Unlock()
+	if sure {
+		return nil
+	}
+	script, err := s.share.parse(countersQuery)
+	if err != nil {
+		return err
+	}
+	s.limits.counters = newStatement(sql.Prepared{Script: script, Text: countersQuery})
+	if s.names.parsedName == countersName {
+		s.names.parsed = nil
+	}
+	return errors.Join(
+		s.send(debt{kind: kindClose, hidden: true, names: true, name: countersName}, &pgproto3.Close{ObjectType: 'S', Name: countersName}),
+		s.send(debt{kind: kindParse, hidden: true, names: true, name: countersName, statement: s.limits.counters}, &pgproto3.Parse{Name: countersName, Query: countersQuery}),
+	)
+}
+
+func (s *session) readCounters(c *check) error {
+	return s.runOwn(c, &pgproto3.Bind{DestinationPortal: ownName, PreparedStatement: countersName})
+}
+
+// wholeTables locks tables as TRUNCATE is about to, so that no row can slip in,
+// and counts their rows up to a limit. LOCK alone needs a BEGIN; in a block it does not.
+const wholeTables = `DECLARE t pg_catalog.regclass; n pg_catalog.int8; total pg_catalog.int8 := 0;
+BEGIN
+	FOR t IN SELECT oid FROM pg_catalog.pg_class WHERE relkind OPERATOR(pg_catalog.=) 'r' AND oid OPERATOR(pg_catalog.=) ANY (%s) LOOP
+		EXECUTE pg_catalog.concat('LOCK ONLY ', t);
+		IF pg_catalog.row_security_active(t::pg_catalog.oid) OR pg_catalog.current_setting('transaction_isolation') OPERATOR(pg_catalog.<>) 'read committed' THEN
+			RAISE insufficient_privilege USING HINT = 'Use DELETE instead.', MESSAGE = pg_catalog.concat(
+				'wirelatch must count the rows of ', t, ', and cannot: row security or the isolation level may hide some');
+		END IF;
+		EXECUTE pg_catalog.concat('SELECT pg_catalog.count(*) FROM (SELECT FROM ONLY ', t, ' LIMIT %s) AS some_rows') INTO n;
+		total := total OPERATOR(pg_catalog.+) n;
+	END LOOP;
+	PERFORM pg_catalog.set_config('wirelatch.rows', total::pg_catalog.text, true);
+END`
+
+// countWhole counts the rows of the tables that a statement empties or drops.
+func (s *session) countWhole(c *check) error {
+	limit := "ALL"
+	if most := c.mostRows(); most != 0 {
+		limit = strconv.FormatInt(most+1, 10)
+	}
+	block := "DO " + quote(fmt.Sprintf(wholeTables, tableOIDs(c.part.Whole), limit))
+	return errors.Join(s.sendOwn([]string{s.charset.encode(block)}),
+		s.sendOwnQuery(c, pgproto3.Parse{Query: "SELECT pg_catalog.current_setting('wirelatch.rows')"}, pgproto3.Bind{DestinationPortal: ownName}))
+}
+
+// tableOIDs is an array with the OID of each named table, or NULL.
+func tableOIDs(names []string) string {
+	lookups := make([]string, len(names))
+	for i, name := range names {
+		lookups[i] = "pg_catalog.to_regclass(" + quote(name) + ")"
+	}
+	return "ARRAY[" + strings.Join(lookups, ", ") + "]::pg_catalog.oid[]"
+}

@@ -1,0 +1,147 @@
+package postgres
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/wirelatch/wirelatch/parsers/sql"
+)
+
+// lookSettings keep a preview short and from writing. Row security would run
+// its policies' functions, so a table that has it makes the preview fail instead.
+var lookSettings = []string{"SET LOCAL transaction_read_only = on", "SET LOCAL row_security = off", "SET LOCAL statement_timeout = '2s'"}
+
+// look runs a query in a session that has caught up, with those of the pending
+// Bind's parameters that it uses. It rolls back all that the query did, locks
+// included, and the client sees nothing of it.
+func (s *session) look(query string, uses map[int]bool) ([][]byte, error) {
+	before := s.ledger.standing()
+	open, undo := "BEGIN", []string{"ROLLBACK"}
+	switch {
+	case before.inBlock:
+		open, undo = "SAVEPOINT "+ownName, []string{"ROLLBACK TO " + ownName, "RELEASE " + ownName}
+	case before.working || before.status != statusIdle:
+		return nil, errors.New("it follows other statements of a pipeline, outside BEGIN") // which an error would undo
+	}
+	defer s.setParseAside()()
+	parse, bind := s.withParams(s.charset.encode(query), uses)
+	s.scope.probing.Store(true)
+	sent := errors.Join(s.sendOwn(append([]string{open}, lookSettings...)), s.sendOwnQuery(nil, parse, bind),
+		s.send(debt{kind: kindSync, hidden: true}, &pgproto3.Sync{}))
+	row, err := s.ask(undo...)
+	if now := s.ledger.standing(); sent != nil || (now.status == statusInBlock) != before.inBlock || now.status == statusFailed {
+		s.end(problemf(codeCancelled, "wirelatch ended the session, because it was interrupted while it counted rows"))
+	}
+	if problem, ok := errors.AsType[*sql.Error](err); ok {
+		return nil, lookFailure(problem.Code) // its message may quote data
+	}
+	return row, err
+}
+
+func lookFailure(code string) error {
+	switch code {
+	case codeCancelled, "55P03":
+		return errors.New("it took too long, or a table is locked")
+	case codeDenied:
+		return errors.New("row security or a missing privilege hides them")
+	}
+	return fmt.Errorf("the server answered SQLSTATE %s", code)
+}
+
+// setParseAside keeps back the held statement's own Parse, while other messages go.
+func (s *session) setParseAside() (restore func()) {
+	unsent, l := s.names.unsent, &s.ledger
+	if unsent == nil {
+		return func() {}
+	}
+	l.mu.Lock()
+	debts := slices.Clone(l.debts[len(l.debts)-min(unsent.debts, l.owed()):])
+	l.mu.Unlock()
+	l.retract(len(debts))
+	messages := slices.Clone(s.requests.out[unsent.offset:])
+	s.requests.out = s.requests.out[:unsent.offset]
+	return func() {
+		for _, d := range debts {
+			l.add(d)
+		}
+		s.names.unsent = &unsentParse{offset: len(s.requests.out), debts: len(debts)}
+		s.requests.out = append(s.requests.out, messages...)
+	}
+}
+
+// withParams binds NULL in place of each parameter that the query does not use.
+func (s *session) withParams(query string, uses map[int]bool) (pgproto3.Parse, pgproto3.Bind) {
+	// A portal that fails stays until the rollback, which needs the usual name for itself.
+	parse, bind := pgproto3.Parse{Query: query}, pgproto3.Bind{DestinationPortal: ownName + "_look"}
+	var bound pgproto3.Bind
+	if len(uses) == 0 || bound.Decode(s.pending.bind) != nil {
+		return parse, bind
+	}
+	bind.Parameters, bind.ParameterFormatCodes = bound.Parameters, bound.ParameterFormatCodes
+	parse.ParameterOIDs = make([]uint32, len(bind.Parameters))
+	copy(parse.ParameterOIDs, s.pending.statement.paramTypes())
+	for i := range bind.Parameters {
+		if !uses[i+1] {
+			parse.ParameterOIDs[i], bind.Parameters[i] = pgtype.TextOID, nil
+		}
+	}
+	return parse, bind
+}
+
+// An identity names one exact statement with its parameters.
+type identity [sha256.Size]byte
+
+func identityOf(endpoint string, exact [][]byte) *identity {
+	hash := sha256.New()
+	for _, part := range append([][]byte{[]byte(endpoint)}, exact...) {
+		fmt.Fprintf(hash, "%d\n", len(part))
+		hash.Write(part)
+	}
+	return new(identity(hash.Sum(nil)))
+}
+
+const (
+	maxTries    = 256 // of one agent
+	tryLifetime = 10 * time.Minute
+)
+
+// tries remember the statements that changed more rows than their preview found,
+// as a trigger can, so that a retry is held with the true number. Forgetting one
+// costs only another rollback.
+type tries struct {
+	mu  sync.Mutex
+	all []try
+}
+
+type try struct {
+	identity identity
+	rows     int64
+	at       time.Time
+}
+
+func (t *tries) note(id *identity, rows int64) {
+	if id == nil {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.all = append(t.all[max(0, len(t.all)-maxTries+1):], try{*id, rows, time.Now()})
+}
+
+func (t *tries) rows(id *identity) int64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, try := range slices.Backward(t.all) {
+		if try.identity == *id && time.Since(try.at) < tryLifetime {
+			return try.rows
+		}
+	}
+	return 0
+}

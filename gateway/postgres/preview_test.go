@@ -1,0 +1,206 @@
+package postgres_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/wirelatch/wirelatch/approvals"
+	"github.com/wirelatch/wirelatch/internal/gatewaytest"
+	"github.com/wirelatch/wirelatch/internal/pgtest"
+)
+
+func heldStoreRules(attributes string) string {
+	return `
+agent "coder" {}
+allow "read" {
+  endpoints = [endpoint.db]
+  verbs     = ["select", "call", "create"]
+}
+allow "scratch" {
+  endpoints = [endpoint.db]
+  verbs     = ["insert"]
+  targets   = ["pg_temp.*", "public.log*"]
+}
+hold "changes" {
+  endpoints = [endpoint.db]
+  verbs     = ["insert", "update", "delete", "truncate", "alter", "drop"]
+  except    = ["pg_temp.*", "public.log*"]
+  ` + attributes + `
+}
+`
+}
+
+// held sends text, and returns its hold and the way to its result.
+func (s shop) held(conn *pgconn.PgConn, text string) (approvals.Hold, <-chan error) {
+	s.t.Helper()
+	done := inBackground(func() error { return run(s.t.Context(), conn, text) })
+	return s.AwaitHold(), done
+}
+
+// previewOf has a statement held and denied.
+func (s shop) previewOf(conn *pgconn.PgConn, text string) string {
+	s.t.Helper()
+	hold, done := s.held(conn, text)
+	s.Settle(hold, false, "")
+	wantCode(s.t, <-done, "42501")
+	return hold.Preview.String()
+}
+
+func TestPreviews(t *testing.T) {
+	t.Parallel()
+	s := openStore(t, heldStoreRules(""))
+	s.db.Run(t, `
+		create table tree (id int primary key, up int references tree on delete cascade on update cascade);
+		insert into tree select i, nullif(i - 1, 0) from generate_series(1, 5) i;
+		create table hidden (id int); alter table hidden enable row level security; alter table hidden force row level security;
+		create function loud() returns int immutable language plpgsql as $$begin raise 'it ran'; end$$;
+		create policy loud on hidden using (loud() = 1);
+		analyze parts`)
+	conn := s.connect("coder")
+	for _, tt := range []struct{ text, want string }{
+		{"update parts set n = 1 where id <= 3", "Changes 3 rows\nupdate public.parts: 3 rows\nIt is rolled back if it changes more than 8 rows."},
+		{"delete from parents where id <= 2", "Changes 8 rows, 6 of them by cascade\ndelete public.parents: 2 rows\n" +
+			"delete public.children: 4 rows, by cascade\nupdate public.friends: 2 rows, by cascade"},
+		{"delete from tree where id in (2, 3)", "Changes 4 rows, 2 of them by cascade"},
+		{"update tree set id = 9 where id = 2", "Changes 2 rows, 1 of them by cascade"},
+		{"with few as (select 2 as most) delete from only watched w using few, parts where w.id <= most returning w.id -- where", "Changes 2 rows"},
+		{"update parts as p set n = (select 1 where true), id = (p.n is distinct from 1)::int from children c where c.parent = p.id;", "Changes 3 rows"},
+		{"insert into parts (id) (select id from parents where id > 8) on conflict do nothing", "Changes 4 rows"},
+		{"insert into parts values (1, default), (2, 2)", "Changes 2 rows"},
+		{"update parts set n = loud()", "Changes 12 rows"},
+		{"begin; update parts set n = 1; delete from late where id = 1; commit", "Changes 13 rows"},
+		{"delete from parts where 1 / (id - 5) = 7 or true", "Changes 12 rows"},
+		{"delete from parts where 1 / (id - 5) = 7", "the planner's estimate, not a count"},
+		{"delete from parts where id = loud()", "Rows not counted: counting would have to run a function or a write\nNothing limits"},
+		{"delete from hidden", "Rows not counted: row security"},
+		{"with gone as (delete from parts) select 1", "Rows not counted: only a plain"},
+		{"truncate parts", "Takes the lock ACCESS EXCLUSIVE, which blocks reads and writes\npublic.parts: 16 kB, about 12 rows"},
+	} {
+		if got := s.previewOf(conn, tt.text); !strings.Contains(got, tt.want) {
+			t.Errorf("%s: preview is\n%s\nwant\n%s", tt.text, got, tt.want)
+		}
+	}
+	s.wantStored(untouched, "12")
+
+	owner := pgtest.Connect(t, s.db.OwnerURL())
+	for _, text := range []string{
+		"alter table watched add column x int", "create index on watched (n)", "alter table watched alter n set statistics 10",
+		"alter table watched add foreign key (n) references parents not valid", "alter table watched disable trigger note",
+		"alter table watched set (fillfactor = 90)", "comment on table watched is ''",
+	} {
+		mustRun(t, owner, "begin; "+text)
+		taken := pgtest.Value(t, owner, `select upper(trim(regexp_replace(replace(mode, 'Lock', ''), '([A-Z])', ' \1', 'g'))) from pg_locks
+			where relation = 'watched'::regclass and pid = pg_backend_pid() and mode not in ('AccessShareLock', 'RowShareLock')`)
+		mustRun(t, owner, "rollback")
+		if got := s.previewOf(conn, text); !strings.HasPrefix(got, "Takes the lock "+taken+",") || !strings.Contains(got, "public.watched: ") {
+			t.Errorf("%s takes %s, but its preview is\n%s", text, taken, got)
+		}
+	}
+}
+
+func TestSlowPreviewFallsBackToAnEstimate(t *testing.T) {
+	t.Parallel()
+	s := openStore(t, heldStoreRules(""))
+	if got := s.previewOf(s.connect("coder"), "delete from parts where pg_sleep(60)::text = ''"); !strings.Contains(got, "the planner's estimate") {
+		t.Errorf("preview is\n%s", got)
+	}
+}
+
+func TestPreviewLeavesNoTraceInTheTransaction(t *testing.T) {
+	t.Parallel()
+	db := pgtest.New(t, storeSchema)
+	endpoint := gatewaytest.PostgresEndpoint(t, db, startPooler(t, db.Server, ""), "")
+	s := shop{gatewaytest.Start(t, endpoint+heldStoreRules("")), t, db, endpoint}
+	w := s.wire("coder")
+	const write = "update parts set n = $1 where id in (select id from mine) and id < $2"
+	w.send(slices.Concat(extended("begin"), extended("create temp table mine as select generate_series(1, 4) as id"), extended(write, "7", "4"),
+		extended("select current_setting('transaction_read_only'), current_setting('statement_timeout')"), extended("commit"), []message{syncMessage})...)
+	hold := s.AwaitHold()
+	if hold.Preview.Summary != "Changes 3 rows" {
+		t.Errorf("preview is\n%s", hold.Preview)
+	}
+	s.wantStored("select count(*) from pg_locks where relation = 'parts'::regclass and database = (select oid from pg_database where datname = current_database())", "0")
+	s.Settle(hold, true, "")
+	const both = "ParseComplete BindComplete "
+	w.expect(both + "BEGIN " + both + "SELECT_4 NoticeResponse " + both + "UPDATE_3 " + both)
+	if got := w.until("ready", 1); got != "row[off 15min] SELECT_1 "+both+"COMMIT ready:I" {
+		t.Errorf("replies = %s", got)
+	}
+	s.wantStored(untouched, "9")
+}
+
+func TestApprovalBindsTheCount(t *testing.T) {
+	t.Parallel()
+	s := openStore(t, heldStoreRules("max_rows = 20"))
+	conn, err := pgx.Connect(t.Context(), s.DatabaseURL("coder", "db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close(t.Context())
+	approveAfter := func(meanwhile, summary string) (approvals.Hold, error) {
+		t.Helper()
+		done := inBackground(func() error {
+			_, err := conn.Exec(t.Context(), "update parts set n = n + $1 where id > $2", 1, 10)
+			return err
+		})
+		hold := s.AwaitHold()
+		if hold.Preview.Summary != summary {
+			t.Errorf("preview is\n%s\nwant %s", hold.Preview, summary)
+		}
+		s.db.Run(t, meanwhile)
+		s.Settle(hold, true, "")
+		return hold, <-done
+	}
+	hold, err := approveAfter("insert into parts select generate_series(21, 26)", "Changes 2 rows")
+	if reply := wantCode(t, err, "42501"); !strings.HasSuffix(reply.Message, "it changed 8 rows, more than the approval allows, and was rolled back") {
+		t.Errorf("message = %q", reply.Message)
+	}
+	s.wantStored(untouched, "18")
+	gatewaytest.Eventually(t, "the approver is told", func() bool {
+		now, err := s.Gate.Holds.Get(t.Context(), hold.ID)
+		return err == nil && strings.Contains(now.Summary(), "it changed 8 rows, more than the approval allows, and was rolled back (the limit was 7)")
+	})
+	if _, err := approveAfter("insert into parts select generate_series(31, 35)", "Changes 8 rows"); err != nil {
+		t.Errorf("within the margin: %v", err)
+	}
+	s.wantStored(untouched, "10")
+	_, err = approveAfter("insert into parts select generate_series(41, 50)", "Changes 13 rows")
+	if reply := wantCode(t, err, "42501"); !strings.Contains(reply.Message, "max_rows = 20") {
+		t.Errorf("message = %q", reply.Message)
+	}
+}
+
+func TestAboveRows(t *testing.T) {
+	t.Parallel()
+	s := openStore(t, heldStoreRules("above_rows = 3"))
+	s.db.Run(t, "create sequence numbers")
+	conn := s.connect("coder")
+	mustRun(t, conn, "update parts set n = 1 where id <= 3")
+	mustRun(t, conn, "with gone as (delete from parts where id = 1) select 1")
+	for _, text := range []string{
+		"update parts set n = 1 where id > 8", "delete from parents where id = 1", "truncate friends", "select setval('numbers', 1)",
+		"update parts set n = 1 where id > 10; update parts set n = 1 where id in (5, 6)", "drop table friends",
+	} {
+		s.previewOf(conn, text)
+	}
+
+	// Only running these shows how much they change.
+	for _, text := range []string{"update watched set n = 1 where id <= 2", "with gone as (delete from late where id <= 2) select 1"} {
+		if reply := wantCode(t, run(t.Context(), conn, text), "42501"); !strings.Contains(reply.Hint, "will be held") {
+			t.Errorf("hint = %q", reply.Hint)
+		}
+		hold, done := s.held(conn, text)
+		if want := "Changed 4 rows in an earlier try, which was rolled back"; hold.Preview.Summary != want {
+			t.Errorf("%s: preview is\n%s", text, hold.Preview)
+		}
+		if s.Settle(hold, true, ""); <-done != nil {
+			t.Errorf("%s failed after its approval", text)
+		}
+	}
+	s.wantStored("select count(*) from log", "4")
+	s.wantStored(untouched, "9")
+}
