@@ -29,6 +29,7 @@ var suites = []suite{
 	{"aws", benchAWS},
 	{"kubernetes", benchKubernetes},
 	{"tunnel", benchTunnel},
+	{"files", benchFiles},
 	{"policy", benchPolicy},
 }
 

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/wirelatch/wirelatch/audit"
+	"github.com/wirelatch/wirelatch/policy"
 )
 
 // A Cause is the kind of reason for a refusal.
@@ -87,6 +88,9 @@ func (r *Refusal) Reference() string {
 
 // Hint says what to try next.
 func (r *Refusal) Hint() string {
+	if r.Reason == policy.NeedsGrant {
+		return "Ask for one with `wirelatch grant request`, or do without it."
+	}
 	switch r.Cause {
 	case OverLimit:
 		return r.hint

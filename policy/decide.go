@@ -6,6 +6,9 @@ import (
 	"slices"
 )
 
+// NeedsGrant is the reason for a denial that a grant would lift.
+const NeedsGrant = "it needs a grant, which an operator gives with `wirelatch grant`"
+
 // Reaches reports whether some allow or hold rule names both agent and endpoint,
 // and neither the agent's profiles nor those given leave the endpoint out.
 func (s *Set) Reaches(agent, endpoint string, profiles ...string) bool {
@@ -122,7 +125,7 @@ func (s *Set) decideEffect(a *Action, effect *Effect, matched *[]*Rule) Decision
 		}
 		if e.rule.Granted && s.grantFor(a, effect, "", (*selector).touches) == nil {
 			if e.covers(&effect.Target) {
-				lacking = "it needs a grant, which an operator gives with `wirelatch grant`"
+				lacking = NeedsGrant
 			}
 			continue
 		}

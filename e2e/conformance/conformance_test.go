@@ -42,6 +42,7 @@ var protocols = map[string]func(*testing.T) subject{
 	"graphql":           graphqlMutation,
 	"mcp":               mcpCall,
 	"git push":          gitPush,
+	"file write":        fileWrite,
 	"passthrough":       passthrough,
 	"kubernetes create": kubernetesCreate,
 	"kubernetes exec":   kubernetesExec,

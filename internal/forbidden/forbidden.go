@@ -129,27 +129,23 @@ func isEnv(name string) bool {
 		return false
 	}
 	parts := strings.FieldsFunc(name, func(r rune) bool { return strings.ContainsRune(".-_~", r) })
-	if slices.ContainsFunc(parts, func(part string) bool { return slices.Contains([]string{"example", "sample", "template", "dist"}, part) }) {
-		return false
+	named := strings.HasSuffix(name, ".env") || (name[0] == '.' && (parts[0] == "env" || parts[0] == "envrc"))
+	if len(parts) > 1 && strings.HasSuffix(name, ".env") {
+		parts = parts[:len(parts)-1]
 	}
-	return strings.HasSuffix(name, ".env") || (name[0] == '.' && (parts[0] == "env" || parts[0] == "envrc"))
+	return named && !slices.Contains([]string{"example", "sample", "template", "dist"}, parts[len(parts)-1])
 }
 
 func isKey(name string) bool {
-	switch extension := path.Ext(name); extension {
+	switch path.Ext(name) {
 	case ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".kdbx", ".keychain-db":
 		return true
 	case ".pem":
 		public := func(word string) bool { return strings.Contains(name, word) }
 		return strings.Contains(name, "priv") || (strings.Contains(name, "key") && !public("pub")) ||
 			!(name == "ca.pem" || slices.ContainsFunc([]string{"cert", "chain", "pub", "bundle", "-ca.", "_ca."}, public))
-	case ".pub":
-		return false
-	}
-	for _, prefix := range [...]string{"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "ssh_host_"} {
-		if strings.HasPrefix(name, prefix) {
-			return true
-		}
+	case "", ".bak", ".old", ".orig", ".txt":
+		return slices.ContainsFunc([]string{"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "ssh_host_"}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 	}
 	return false
 }

@@ -123,7 +123,7 @@ func TestTheCommentedExamplesLoad(t *testing.T) {
 	examples := regexp.MustCompile(`(?ms)^# \w+ ".*?^# }$`).ReplaceAllStringFunc(string(text), func(block string) string {
 		return regexp.MustCompile(`(?m)^# `).ReplaceAllString(block, "")
 	})
-	if cfg, err := config.Parse([]config.File{{Path: "wirelatch.hcl", Text: examples}}); err != nil || len(cfg.Rules) != 4 {
-		t.Errorf("want 4 rules, got %v from:\n%s", err, examples)
+	if cfg, err := config.Parse([]config.File{{Path: "wirelatch.hcl", Text: examples}}); err != nil || len(cfg.Rules) != 5 {
+		t.Errorf("want 5 rules, got %v from:\n%s", err, examples)
 	}
 }

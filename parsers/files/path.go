@@ -155,7 +155,7 @@ func unescape(piece string) string {
 	if !strings.Contains(piece, "%") {
 		return piece
 	}
-	return strings.NewReplacer("%2A", "*", "%7B", "{", "%25", "%").Replace(piece)
+	return strings.NewReplacer("%2A", "*", "%7B", "{", "%7E", "~", "%25", "%").Replace(piece)
 }
 
 func format(t policy.Target) string {
@@ -169,5 +169,9 @@ func format(t policy.Target) string {
 		}
 		escaped.Segments[i] = segment
 	}
-	return escaped.Join("/")
+	text := escaped.Join("/")
+	if strings.HasPrefix(text, "~/") { // which a rule's author would mean as the home folder
+		text = "%7E" + text[1:]
+	}
+	return text
 }
