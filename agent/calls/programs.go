@@ -80,5 +80,5 @@ func programResult(output agentapi.Output, err error) Result {
 	if len(output.Stderr) > 0 {
 		data = slices.Concat(data, []byte("\n[stderr]\n"), output.Stderr)
 	}
-	return result.with(data, output.Truncated)
+	return result.with(data, output.Truncated).noted(output.Receipt)
 }

@@ -58,28 +58,19 @@ func (f *flow) read(ctx context.Context, path string) error {
 
 // readPiece returns an error only for what should stop all the others.
 func (f *flow) readPiece(ctx context.Context, p *piece) error {
-	var (
-		content []byte
-		first   agentapi.FileContent
-	)
-	for more := true; more; {
-		part, err := f.client.ReadFile(ctx, agentapi.FileRead{Path: p.path, Offset: int64(len(content))})
-		if _, refused := errors.AsType[*client.Error](err); refused {
-			p.problem = err.Error()
-			return nil
-		} else if err != nil {
-			return err
+	var content []byte
+	err := f.client.ReadWhole(ctx, agentapi.FileRead{Path: p.path}, func(part agentapi.FileContent) error {
+		content, p.note, p.masked = append(content, part.Content...), cmp.Or(p.note, part.Note), p.masked || part.Redacted
+		if f.bytes.Add(int64(len(part.Content))) > maxPipelineBytes {
+			return fmt.Errorf("the files have more than %d MiB together; read fewer", maxPipelineBytes>>20)
 		}
-		p.note, p.masked = cmp.Or(p.note, part.Note), p.masked || part.Redacted
-		if content == nil {
-			if first = part; f.bytes.Add(part.Size) > maxPipelineBytes {
-				return fmt.Errorf("the files have more than %d MiB together; read fewer", maxPipelineBytes>>20)
-			}
-		} else if part.Size != first.Size || !part.Modified.Equal(first.Modified) {
-			p.problem = "it changed while it was being read; try again"
-			return nil
-		}
-		content, more = append(content, part.Content...), part.Truncated
+		return nil
+	})
+	if _, refused := errors.AsType[*client.Error](err); refused {
+		p.problem = err.Error()
+		return nil
+	} else if err != nil {
+		return err
 	}
 	if p.text, p.read = string(content), true; !utf8.Valid(content) {
 		p.problem = "it is not UTF-8 text; use file_read"
