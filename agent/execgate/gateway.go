@@ -96,7 +96,7 @@ func (g *Gateway) dial(ctx context.Context) (*link, error) {
 	l := new(link)
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { l.conn = info.Conn }})
 	header := http.Header{"Connection": {"Upgrade"}, "Upgrade": {agentapi.ExecProtocol}}
-	response, err := g.client.Do(ctx, http.MethodPost, agentapi.ExecPath, header, nil) //nolint:bodyclose // the body is the link
+	response, err := g.client.Do(ctx, http.MethodPost, agentapi.ExecPath, header, nil)
 	if failure, ok := errors.AsType[*client.Error](err); ok && failure.Status == http.StatusConflict {
 		return nil, ErrNoEndpoint
 	}

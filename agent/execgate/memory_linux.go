@@ -110,7 +110,7 @@ func (m *memory) text(address uint64, limit int, tooLong unix.Errno) (string, er
 func (m *memory) pointer(address uint64, size int) (uint64, error) {
 	var value [8]byte
 	for got := 0; got < size; {
-		chunk, err := m.from(address + uint64(got)) //nolint:gosec // not negative
+		chunk, err := m.from(address + uint64(got))
 		if err != nil {
 			return 0, err
 		}

@@ -14,7 +14,7 @@ import (
 const restartCall = unix.Errno(513)
 
 func ptrace(request, tid int, data uintptr) error {
-	if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(request), uintptr(tid), 0, data, 0, 0); errno != 0 { //nolint:gosec // not negative
+	if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(request), uintptr(tid), 0, data, 0, 0); errno != 0 {
 		return errno
 	}
 	return nil
@@ -64,7 +64,7 @@ func (s *supervisor) launch(ctx context.Context, c *caller, p *plan) error {
 		release(pid)
 		return nil
 	case event == 0:
-		signal = uintptr(status.StopSignal()) //nolint:gosec // not negative
+		signal = uintptr(status.StopSignal())
 	}
 	if ptrace(unix.PTRACE_DETACH, pid, signal) != nil {
 		release(pid)

@@ -31,6 +31,7 @@ var commands = []func(*app) *cobra.Command{
 	initCommand,
 	demoCommand,
 	serveCommand,
+	doctorCommand,
 	envCommand,
 	peerCommand,
 	joinCommand,

@@ -45,6 +45,7 @@ type session struct {
 	large    chan struct{}
 
 	// signature is the part of the agent's token that must never be written down.
+	// An agent that is known by its tunnel has none.
 	signature string
 
 	config    *config.Config
@@ -72,7 +73,9 @@ func (srv *server) serve(call *web.APICall) {
 	defer conn.Close()
 	large, _ := srv.large.LoadOrStore(s.identity.Agent, make(chan struct{}, maxLarge))
 	authorization := call.Request.Header.Get("Authorization")
-	s.signature = authorization[strings.LastIndexByte(authorization, '.')+1:]
+	if dot := strings.LastIndexByte(authorization, '.'); dot >= 0 {
+		s.signature = authorization[dot+1:]
+	}
 	s.conn, s.reader, s.large = conn, bufio.NewReader(conn), large.(chan struct{})
 	if buffered.Reader.Buffered() > 0 {
 		return // frames may only follow the reply

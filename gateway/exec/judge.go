@@ -68,7 +68,7 @@ func (s *session) read(payload string) (action policy.Action, traced bool) {
 	for i, param := range action.Params {
 		action.Params[i] = s.hide(param)
 	}
-	if action.Problem == nil && strings.Contains(payload, s.signature) {
+	if s.signature != "" && strings.Contains(payload, s.signature) {
 		for _, effect := range action.Effects {
 			if strings.Contains(effect.Target.String(), s.signature) {
 				return policy.Action{Text: action.Text, Problem: errors.New("the program's path holds the agent's token")}, false
@@ -79,6 +79,9 @@ func (s *session) read(payload string) (action policy.Action, traced bool) {
 }
 
 func (s *session) hide(text string) string {
+	if s.signature == "" {
+		return text
+	}
 	return strings.ReplaceAll(text, s.signature, credentials.Redacted)
 }
 

@@ -34,8 +34,8 @@ var execSecrets = sync.OnceValue(func() (patterns []*regexp.Regexp) {
 	)
 })
 
-var execSecretOption = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^(?:--?[\w.-]*|[\w./:-]*_)` + execSecretName + `$`)
+var execNamesSecret = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)^[\w./:-]*` + execSecretName + `$`)
 })
 
 // execSigns are in every word that the patterns could match, which few words are.
@@ -71,11 +71,15 @@ func Mask(words []string) []string {
 		return nil
 	}
 	masked, flag := slices.Clone(words), execPasswordFlag(words)
+	endOfOptions := slices.Index(words, "--")
 	for i := 1; i < len(words); i++ {
 		word, before := words[i], words[i-1]
 		user, _, isPair := strings.Cut(word, ":")
+		// As in --token X and config set token X. An operand must not pass for one, and so escape an approver.
+		named := i > 1 && (execIsOption(before) || i > 2 && words[i-2] == "set" && strings.HasPrefix(words[i-3], "config")) && execSuspect(before) && execNamesSecret().MatchString(before) &&
+			(endOfOptions < 0 || i < endOfOptions || strings.IndexAny(word, "/.") != 0)
 		switch {
-		case !execIsOption(word) && (flag != "" && before == flag || i > 1 && execSuspect(before) && execSecretOption().MatchString(before)):
+		case !execIsOption(word) && (named || flag != "" && before == flag):
 			masked[i] = execHidden
 		case flag != "" && len(word) > len(flag) && strings.HasPrefix(word, flag):
 			masked[i] = flag + execHidden
@@ -89,11 +93,16 @@ func Mask(words []string) []string {
 }
 
 func execMaskWord(word string) string {
-	if name, _, ok := strings.Cut(word, "="); ok && strings.HasPrefix(name, "--") && execSecretOption().MatchString(name) {
+	if name, _, ok := strings.Cut(word, "="); ok && strings.HasPrefix(name, "--") && execNamesSecret().MatchString(name) {
 		return name + "=" + execHidden
 	}
 	for _, pattern := range execSecrets() {
-		word = pattern.ReplaceAllString(word, "${1}"+execHidden+"${2}")
+		word = pattern.ReplaceAllStringFunc(word, func(match string) string {
+			if strings.Contains(match, "/../") {
+				return match // a path, whatever it starts with
+			}
+			return pattern.ReplaceAllString(match, "${1}"+execHidden+"${2}")
+		})
 	}
 	return word
 }
