@@ -26,7 +26,11 @@ type Request struct {
 	// Waiter lets the action be held. Without one, a hold refuses it.
 	Waiter Waiter
 
-	asks *policy.Rule // holds a [GrantRequest], in place of the policy
+	// Statements is how many the action has, where rows are capped for each. Zero is any number.
+	Statements int
+
+	exceeded []string     // the rules whose budgets hold it
+	asks     *policy.Rule // holds a [GrantRequest], in place of the policy
 }
 
 // A ruling is a decision, with what it rests on.
@@ -44,7 +48,8 @@ type ruling struct {
 	approved   []string  // the hold rules that a person answered for
 
 	shown   *approvals.Preview // on the card that was approved
-	unasked int64              // the above_rows that let it pass a hold
+	draft   *draft
+	unasked int64 // the above_rows that let it pass a hold
 }
 
 func (r *ruling) deny(cause Cause, reason string) {
@@ -54,14 +59,17 @@ func (r *ruling) deny(cause Cause, reason string) {
 // Admit returns a permit only if the action is allowed, or held and approved,
 // and that decision is on record. Otherwise it returns the refusal.
 func (g *Gate) Admit(ctx context.Context, r *Request) (Permit, *Refusal) {
+	r.exceeded = nil
 	ruling := g.decide(r)
-	if ruling.Verdict == policy.Hold || ruling.paused {
-		for since := time.Now(); ruling.Verdict == policy.Hold || ruling.waits(r); {
-			if ruling.waits(r) {
-				ruling = g.pause(ctx, r, ruling, since)
-			} else {
-				ruling = g.hold(ctx, r, ruling, since)
-			}
+	for since := time.Now(); ruling.Verdict != policy.Deny; {
+		if ruling.waits(r) {
+			ruling = g.pause(ctx, r, ruling, since)
+		} else if !g.budget(ctx, r, &ruling) {
+			continue
+		} else if ruling.Verdict == policy.Hold {
+			ruling = g.hold(ctx, r, ruling, since)
+		} else {
+			break
 		}
 	}
 	if ruling.cause == Deferred {
@@ -69,11 +77,13 @@ func (g *Gate) Admit(ctx context.Context, r *Request) (Permit, *Refusal) {
 	}
 	id, refusal := g.settle(ctx, r, &ruling)
 	if refusal != nil {
+		g.settleDraft(ruling.draft, Outcome{})
 		return Permit{}, refusal
 	}
 	return Permit{
 		ID: id, gate: g, config: ruling.config, standing: ruling.standing, endpoint: r.Endpoint, identity: r.Identity, holdID: ruling.used,
-		started: time.Now(), lapses: ruling.lapses, approved: ruling.approved, Rows: ruling.rowCaps(), Shown: ruling.shown,
+		started: time.Now(), lapses: ruling.lapses, approved: ruling.approved, Rows: ruling.draft.capped(ruling.rowCaps()), Shown: ruling.shown,
+		draft: ruling.draft,
 	}, nil
 }
 
@@ -110,6 +120,9 @@ func (g *Gate) decide(r *Request) ruling {
 		return result
 	}
 	result.Decision = result.config.Policy.Decide(&r.Action)
+	if r.exceeded != nil {
+		result.exceedAgain(r)
+	}
 	if r.asks != nil && r.Action.Problem == nil {
 		result.Decision = r.heldForGrant()
 	}

@@ -51,12 +51,13 @@ type Gate struct {
 	answering sync.Mutex        // held from counting a vote until all that follows from it is done
 	finishing sync.WaitGroup    // outcomes on their way to the store
 
-	brake   brake
-	serials atomic.Uint64 // of watches
-	desks   sync.Map      // an approver's name to its *desk
-	keeper  credentials.Keeper
-	watches sync.Map // of *watch
-	pools   sync.Map // an endpoint's Definition to its *pool
+	brake    brake
+	overruns *lru.Cache[overrun, struct{}]
+	serials  atomic.Uint64 // of watches
+	desks    sync.Map      // an approver's name to its *desk
+	keeper   credentials.Keeper
+	watches  sync.Map // of *watch
+	pools    sync.Map // an endpoint's Definition to its *pool
 }
 
 // New returns a Gate that enforces cfg.
@@ -72,6 +73,9 @@ func New(ctx context.Context, cfg *config.Config, parts Parts) (*Gate, error) {
 func Idle(ctx context.Context, cfg *config.Config, parts Parts) (_ *Gate, err error) {
 	g := &Gate{Parts: parts}
 	if g.brake.addresses, err = lru.New[netip.Prefix, *rate.Limiter](trackedAddresses); err != nil {
+		return nil, err
+	}
+	if g.overruns, err = lru.New[overrun, struct{}](rememberedOverruns); err != nil {
 		return nil, err
 	}
 	return g, g.load(ctx, cfg)

@@ -36,6 +36,7 @@ type Permit struct {
 	started  time.Time
 	lapses   time.Time // of an approval, else zero
 	approved []string
+	draft    *draft
 }
 
 // Current reports whether the permit still stands, for an action that is carried
@@ -57,6 +58,7 @@ func (p *Permit) Finish(outcome Outcome) {
 	outcome.Duration = time.Since(p.started)
 	outcome.Error = p.gate.Redact(outcome.Error)
 	p.gate.Audit.Finished(p.ID, outcome)
+	p.gate.settleDraft(p.draft, outcome)
 	if p.holdID != "" {
 		p.gate.finishHold(p.holdID, outcome)
 	}

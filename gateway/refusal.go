@@ -22,6 +22,7 @@ const (
 	Stopped                   // an operator has stopped or paused the agent
 	Deferred                  // the hold is open, and its client would rather ask again than wait
 	OverLimit                 // it ran, passed a row limit, and was undone
+	OverBudget                // a rule's budget for the agent has run out
 )
 
 // A Refusal tells an agent why not. Each protocol renders it in its own form.
@@ -92,6 +93,8 @@ func (r *Refusal) Hint() string {
 		return "Ask for one with `wirelatch grant request`, or do without it."
 	}
 	switch r.Cause {
+	case OverBudget:
+		return "Nothing was sent. Wait for the budget to fill again, or ask the operator and quote the audit id."
 	case OverLimit:
 		return r.hint
 	case Unreadable:

@@ -18,6 +18,7 @@ type Set struct {
 type endpointRules struct {
 	byVerb   map[Verb]*verbRules
 	granting []*entry // from allow and hold rules
+	budgeted bool     // one of those has a budget
 
 	// The agents that those rules name.
 	allAgents bool
@@ -44,6 +45,7 @@ func (r *endpointRules) add(e *entry) {
 		return
 	}
 	r.granting = append(r.granting, e)
+	r.budgeted = r.budgeted || e.rule.Budget != Budget{}
 	r.allAgents = r.allAgents || e.rule.Agents == nil
 	for _, agent := range e.rule.Agents {
 		r.agents[agent] = true
@@ -103,7 +105,7 @@ func (s *Set) add(rule *Rule, declared map[string]Endpoint) hcl.Diagnostics {
 	for _, selector := range selectors {
 		s.endpoints[selector.endpoint].add(&entry{selector: selector, rule: rule, when: when, require: require, limits: rule.on(selector.verb)})
 	}
-	return slices.Concat(diags, whenDiags, requireDiags, checkRowLimits(rule, selectors))
+	return slices.Concat(diags, whenDiags, requireDiags, checkRowLimits(rule, selectors), checkBudget(rule, selectors))
 }
 
 func checkShape(rule *Rule) *hcl.Diagnostic {

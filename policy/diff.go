@@ -81,6 +81,9 @@ func (d *differ) termsOf(side int, rule *Rule) terms {
 		t.requireText = d.versions[side].Source(rule.Require)
 	}
 	t.whole = fmt.Sprintf("%v %q %q %t %v %#v %v", rule.Verdict, t.whenText, t.requireText, rule.Granted, rule.Timeout, rule.Approval, rule.RowLimits)
+	if rule.Budget != (Budget{}) {
+		t.whole += fmt.Sprintf(" %v %#v", rule, rule.Budget)
+	}
 	for _, list := range [][]Located{rule.Targets, rule.Except} {
 		t.whole += ";"
 		for _, target := range list {

@@ -38,6 +38,8 @@ type Rule struct {
 	// Mask marks a deny that was written as a mask.
 	Mask bool
 
+	Budget Budget
+
 	RowLimits
 	Approval
 }

@@ -38,9 +38,13 @@ func ruleDecoder(verdict policy.Verdict) func(*block) {
 		if verdict != policy.Deny {
 			rule.Granted = b.flag("granted")
 			rule.MaxRows, rule.MaxResultRows = b.count("max_rows", 0), b.count("max_result_rows", 0)
+			rule.Budget = b.budget()
 		}
 		if verdict == policy.Hold {
-			rule.Approval, rule.AboveRows = b.approval(), b.count("above_rows", 0)
+			rule.AboveRows = b.count("above_rows", 0)
+		}
+		if verdict == policy.Hold || rule.Budget.Over == policy.Hold {
+			rule.Approval = b.approval()
 			if rule.Timeout = b.duration("timeout", defaultHoldTimeout); rule.Timeout == 0 {
 				b.fail(b.at("timeout"), "a hold needs time to be answered; to refuse at once, use a deny")
 			}

@@ -22,6 +22,9 @@ type Explanation struct {
 	Caveat   string   `json:"caveat,omitempty"`
 
 	Limits policy.RowLimits `json:"limits,omitzero"`
+
+	// Budgets are drawn on by the action. The verdict takes them to have room.
+	Budgets []string `json:"budgets,omitempty"`
 }
 
 // An Effect is one thing that the action would do, and the rules that match it.
@@ -59,6 +62,9 @@ func newExplanation(rules *policy.Set, reading *Reading) *Explanation {
 	}
 	if decision.Verdict != policy.Deny {
 		e.Limits = decision.Limits.Rows()
+		for _, charge := range rules.Charges(action) {
+			e.Budgets = append(e.Budgets, fmt.Sprintf("%v (%v), then %v", charge.Budget, charge.Rule, charge.Over))
+		}
 	}
 	if decision.Verdict == policy.Hold {
 		e.Timeout = decision.Timeout().String()
@@ -105,6 +111,9 @@ func (e *Explanation) String() string {
 	}
 	if limits := e.Limits.String(); limits != "" {
 		line("Limits", limits)
+	}
+	for _, budget := range e.Budgets {
+		line("Budget", budget)
 	}
 	if e.Snapshot != "" {
 		line("Snapshot", e.Snapshot)

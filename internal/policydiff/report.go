@@ -66,7 +66,7 @@ func describe(c policy.Change) string {
 		applies bool
 		text    string
 	}{
-		{c.Limits && c.Widens, "with a looser row limit"}, {c.Limits && !c.Widens, "with a tighter row limit"},
+		{c.Limits && c.Widens, "with a looser limit"}, {c.Limits && !c.Widens, "with a tighter limit"},
 		{c.From == c.To && !c.Limits, "on other terms"}, {c.Example.Implied, "where it is implied"},
 		{c.Conditional, "depends on a condition"}, {c.NeedsGrant, "with a grant"},
 	} {

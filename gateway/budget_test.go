@@ -1,0 +1,135 @@
+package gateway_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/wirelatch/wirelatch/approvals"
+	"github.com/wirelatch/wirelatch/gateway"
+)
+
+const (
+	budgetDelete = "delete public/orders"
+	overBudget   = "would pass the agent's budget of "
+)
+
+func budgeted(lines ...string) string {
+	return rigReads + rigRule("allow", "cleanup", "delete", lines...)
+}
+
+func (r *rig) expect(c *rigCall, state string) *rigCall {
+	r.t.Helper()
+	if got := c.state(); !strings.Contains(got, state) {
+		r.t.Fatalf("the action is %q, want %q", got, state)
+	}
+	return c
+}
+
+func (r *rig) approveTold(c *rigCall) *rigCall {
+	r.t.Helper()
+	_, err := r.Answer(r.t.Context(), r.expect(c, "waiting").toldOf, approvals.Answer{Approve: true, By: "test"})
+	r.must(err)
+	return r.expect(c, "allowed")
+}
+
+func (r *rig) expectCap(c *rigCall, rows int64) *rigCall {
+	r.t.Helper()
+	if caps := r.expect(c, "allowed").permit.Rows; !caps.Counts() || caps.Action.Rows != rows {
+		r.t.Fatalf("the caps are %+v, want %d rows", caps, rows)
+	}
+	return c
+}
+
+func TestBudgetOfActionsSlidesAndSurvivesARestart(t *testing.T) {
+	hcl := budgeted("budget_actions = 2", `budget_window = "10m"`)
+	withRig(t, hcl, func(_ *testing.T, r *rig) {
+		r.expect(r.send(budgetDelete), "allowed")
+		time.Sleep(6 * time.Minute)
+		r.expect(r.send(budgetDelete), "allowed")
+		r.stop()
+		r.start(hcl)
+		r.expect(r.send(budgetDelete), `(rule "cleanup"): it `+overBudget+"2 actions in 10m")
+		r.expect(r.send("select public/orders"), "allowed")
+		r.expect(r.send(budgetDelete, func(c *rigCall) { c.Identity.Agent = "other" }), "allowed")
+		time.Sleep(4*time.Minute - time.Second)
+		r.expect(r.send(budgetDelete), overBudget)
+		time.Sleep(12 * time.Second)
+		r.expect(r.send(budgetDelete), "allowed")
+		r.expect(r.send(budgetDelete), overBudget)
+	})
+}
+
+func TestPastItsBudgetEachActionIsHeld(t *testing.T) {
+	withRig(t, budgeted("budget_actions = 1", `over_budget = "hold"`), func(t *testing.T, r *rig) {
+		r.expect(r.send(budgetDelete), "allowed")
+		for range 2 {
+			time.Sleep(25 * time.Minute)
+			hold, err := r.Holds.Get(t.Context(), r.approveTold(r.send(budgetDelete)).toldOf)
+			r.must(err)
+			if !strings.Contains(hold.Reason, overBudget) || hold.Needs[0].Exact != nil {
+				t.Errorf("the card gives the reason %q, and offers a grant of %v", hold.Reason, hold.Needs[0].Exact)
+			}
+		}
+		time.Sleep(12 * time.Minute)
+		r.expect(r.send(budgetDelete), "allowed") // what was approved did not count
+	})
+}
+
+func TestNobodyIsAskedPastABudgetThatDenies(t *testing.T) {
+	withRig(t, rigReads+rigRule("hold", "cleanup", "delete", "budget_actions = 1"), func(_ *testing.T, r *rig) {
+		first, second := r.send(budgetDelete), r.send("delete public/items")
+		r.approveTold(first)
+		_, err := r.Answer(r.t.Context(), second.toldOf, approvals.Answer{Approve: true, By: "test"})
+		r.must(err)
+		r.expect(second, overBudget)
+		r.expect(r.send(budgetDelete), overBudget)
+	})
+}
+
+func TestRunningStatementsCannotShareTheSameRows(t *testing.T) {
+	withRig(t, budgeted("budget_rows = 100"), func(_ *testing.T, r *rig) {
+		first := r.expectCap(r.send(budgetDelete), 100)
+		second := r.expect(r.send(budgetDelete), "waiting")
+		first.permit.Finish(gateway.Outcome{Changed: 30})
+		time.Sleep(time.Second)
+		r.expectCap(second, 70)
+
+		stuck := r.send(budgetDelete)
+		time.Sleep(6 * time.Second)
+		r.expect(stuck, overBudget)
+
+		second.permit.Finish(gateway.Outcome{RolledBack: 71})
+		r.expectCap(r.send(budgetDelete), 70).permit.Finish(gateway.Outcome{Uncounted: true})
+		r.expect(r.send(budgetDelete), overBudget+"100 rows")
+	})
+}
+
+func TestMaxRowsLetsStatementsRunSideBySide(t *testing.T) {
+	withRig(t, budgeted("budget_rows = 25", "max_rows = 10"), func(_ *testing.T, r *rig) {
+		send := func() *rigCall { return r.send(budgetDelete, func(c *rigCall) { c.Statements = 1 }) }
+		first := r.expectCap(send(), 0)
+		r.expectCap(send(), 0).permit.Finish(gateway.Outcome{Changed: 10})
+		third := r.expect(send(), "waiting")
+		first.permit.Finish(gateway.Outcome{Changed: 10})
+		time.Sleep(time.Second)
+		r.expectCap(third, 5)
+	})
+}
+
+func TestStatementTooLargeForItsBudgetIsHeldNextTime(t *testing.T) {
+	withRig(t, budgeted("budget_rows = 100", `over_budget = "hold"`), func(t *testing.T, r *rig) {
+		r.expectCap(r.send(budgetDelete), 100).permit.Finish(gateway.Outcome{RolledBack: 500})
+		if approved := r.approveTold(r.send(budgetDelete)); approved.permit.Rows != nil {
+			t.Errorf("the approved statement is capped: %+v", approved.permit.Rows)
+		}
+		r.expectCap(r.send("delete public/items"), 100)
+	})
+}
+
+func TestBudgetThatCannotBeReadDenies(t *testing.T) {
+	withRig(t, budgeted("budget_actions = 5"), func(_ *testing.T, r *rig) {
+		r.must(r.Access.DB.Close())
+		r.expect(r.send(budgetDelete), "cannot check its budget")
+	})
+}

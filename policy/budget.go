@@ -1,0 +1,114 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/hcl/v2"
+)
+
+// A Budget limits what one agent does under a rule in any stretch of time as
+// long as Window. Zero actions or rows is no limit.
+type Budget struct {
+	Actions, Rows int64
+	Window        time.Duration
+
+	// Over is the verdict past it. Where that is Hold, what a person has
+	// approved is not counted.
+	Over Verdict
+}
+
+// String is as in "100 actions and 500 rows in 1h0m0s".
+func (b Budget) String() string {
+	var limits []string
+	if b.Actions != 0 {
+		limits = append(limits, fmt.Sprintf("%d actions", b.Actions))
+	}
+	if b.Rows != 0 {
+		limits = append(limits, fmt.Sprintf("%d rows", b.Rows))
+	}
+	return strings.Join(limits, " and ") + " in " + b.Window.String()
+}
+
+// on returns the budget as it applies to a verb, which is zero if it does not.
+func (b Budget) on(verb *VerbSpec) Budget {
+	if verb.Rows&MayChangeRows == 0 {
+		b.Rows = 0
+	}
+	if b.Actions == 0 && b.Rows == 0 {
+		return Budget{}
+	}
+	return b
+}
+
+func checkBudget(rule *Rule, selectors []selector) hcl.Diagnostics {
+	if rule.Budget.Rows == 0 || len(selectors) == 0 || slices.ContainsFunc(selectors, func(s selector) bool { return rule.Budget.on(s.verb).Rows != 0 }) {
+		return nil
+	}
+	return hcl.Diagnostics{ErrorAt(rule.At, "%s has no use for budget_rows, which needs a postgres endpoint and a verb that changes rows; use budget_actions", rule)}
+}
+
+// A Charge is a budget that an action draws on.
+type Charge struct {
+	Rule   *Rule
+	Effect *Effect // the first that the rule matched
+
+	// Budget has no Rows if the action changes none under this rule.
+	Budget
+}
+
+// Charges lists the budgets of all the rules that match the action, by rule.
+func (s *Set) Charges(a *Action) (charges []Charge) {
+	if rules := s.endpoints[a.Endpoint]; rules == nil || !rules.budgeted {
+		return nil
+	}
+	for i := range a.Effects {
+		effect := &a.Effects[i]
+		var matched []*Rule
+		s.decideEffect(a, effect, &matched)
+		for _, rule := range matched {
+			budget := rule.Budget.on(s.endpoints[a.Endpoint].byVerb[effect.Verb].entries[0].verb)
+			if known := slices.IndexFunc(charges, func(c Charge) bool { return c.Rule == rule }); known >= 0 {
+				charges[known].Rows = max(charges[known].Rows, budget.Rows)
+			} else if budget != (Budget{}) {
+				charges = append(charges, Charge{rule, effect, budget})
+			}
+		}
+	}
+	slices.SortFunc(charges, func(a, b Charge) int { return cmp.Compare(a.Rule.String(), b.Rule.String()) })
+	return charges
+}
+
+// Exceed makes the decision what it is once the charge's budget has run out. No
+// grant and no above_rows gets past the hold that this may add.
+func (d *Decision) Exceed(charge Charge) {
+	reason := "it would pass the agent's budget of " + charge.Rule.Budget.String()
+	switch {
+	case d.Verdict == Deny:
+	case charge.Over == Deny:
+		*d = Decision{Effect: charge.Effect, Rule: charge.Rule, Reason: reason}
+	default:
+		hold := *charge.Rule
+		hold.Verdict, hold.Reason = Hold, strings.TrimPrefix(hold.Reason+"; "+reason, "; ")
+		others := slices.DeleteFunc(slices.Clone(d.Holds), func(rule *Rule) bool { return rule.String() == charge.Rule.String() })
+		d.Verdict, d.Effect, d.Rule, d.Reason, d.Holds = Hold, charge.Effect, &hold, hold.Reason, append(others, &hold)
+		d.Limits.asks = true
+	}
+}
+
+// dropsBudget reports whether a rule of one side has a budget that the rule of
+// the same name on the other is not sure to keep. Under another name it starts afresh.
+func dropsBudget(matches []match, side int) bool {
+	return slices.ContainsFunc(matches, func(was match) bool {
+		old := was.rule.Budget.on(was.verb)
+		return was.side == side && old != (Budget{}) && !slices.ContainsFunc(matches, func(now match) bool {
+			kept := now.rule.Budget.on(now.verb)
+			return now.side != side && now.rule.String() == was.rule.String() && now.matchesWhenever(was) && (now.covers || !was.covers) &&
+				Least(kept.Actions, old.Actions) == kept.Actions && Least(kept.Rows, old.Rows) == kept.Rows && kept.Window >= old.Window &&
+				(kept.Over == Deny || old.Over == Hold && now.rule.asksAsMuchAs(was.rule))
+		})
+	})
+}
