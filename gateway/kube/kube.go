@@ -37,6 +37,14 @@ func (d *Dialect) Read(call *web.Call) web.Reading {
 		Describe: func(wait *gateway.Wait) error { return describe(request, wait) },
 		Rewrite:  func(out *http.Request) { logIn(call.Endpoint, out) },
 	}
+	if subject, changes := request.Subject(); changes {
+		ch := &change{call, request, subject}
+		reading.Send = ch.send
+		reading.Describe = func(wait *gateway.Wait) error {
+			wait.Preview = ch.previewer(wait)
+			return describe(request, wait)
+		}
+	}
 	for _, given := range call.Request.Header["Authorization"] {
 		if given != placeholder(call.Endpoint) {
 			reading.Action.Problem = errors.New("it carries a login of its own; the gateway logs in for you, so leave out --token")

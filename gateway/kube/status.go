@@ -13,10 +13,7 @@ import (
 
 // writeStatus answers in JSON, which clients read whatever they asked for.
 func writeStatus(w http.ResponseWriter, failure *web.Failure) {
-	status := meta.Status{
-		TypeMeta: meta.TypeMeta{APIVersion: "v1", Kind: "Status"},
-		Status:   meta.StatusFailure, Message: failure.Line(),
-	}
+	var status meta.Status
 	switch {
 	case failure.Refusal != nil && errors.Is(failure.Refusal.Problem, kube.ErrEncoding):
 		status.Code, status.Reason = http.StatusUnsupportedMediaType, meta.StatusReasonUnsupportedMediaType
@@ -28,5 +25,13 @@ func writeStatus(w http.ResponseWriter, failure *web.Failure) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(int(status.Code))
-	_ = json.NewEncoder(w).Encode(status) // there is nobody else to tell
+	_, _ = w.Write(encodeStatus(status.Code, status.Reason, failure.Line())) // there is nobody else to tell
+}
+
+func encodeStatus(code int32, reason meta.StatusReason, message string) []byte {
+	text, _ := json.Marshal(meta.Status{ // of strings and numbers, so it cannot fail
+		TypeMeta: meta.TypeMeta{APIVersion: "v1", Kind: "Status"},
+		Status:   meta.StatusFailure, Message: message, Code: code, Reason: reason,
+	})
+	return append(text, '\n')
 }

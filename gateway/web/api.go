@@ -14,6 +14,7 @@ import (
 	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/internal/agentapi"
 	"github.com/wirelatch/wirelatch/parsers/web"
+	"github.com/wirelatch/wirelatch/policy"
 )
 
 // Routes are the gateway's own API for agents, by method and path, as in
@@ -144,6 +145,15 @@ func (w apiWaiter) PrepareWait(ctx context.Context) (*gateway.Wait, error) {
 func (s *session) hideIn(wait *gateway.Wait) {
 	for i, detail := range wait.Details {
 		wait.Details[i] = s.hide(detail)
+	}
+	if look := wait.Preview; look != nil {
+		wait.Preview = func(ctx context.Context, permit *gateway.Permit, limits policy.RowLimits) (*gateway.Preview, error) {
+			preview, err := look(ctx, permit, limits)
+			if preview != nil {
+				preview.Summary, preview.Text = s.hide(preview.Summary), s.hide(preview.Text)
+			}
+			return preview, err
+		}
 	}
 	if s.signature != "" && bytes.Contains(wait.Body, []byte(s.signature)) {
 		wait.Exact = append(wait.Exact, wait.Body)

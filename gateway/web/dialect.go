@@ -54,6 +54,9 @@ type Reading struct {
 	// Rewrite changes the copy of the request that goes upstream.
 	Rewrite func(out *http.Request)
 
+	// Send stands between that copy and the upstream, which roundTrip asks.
+	Send func(permit *gateway.Permit, out *http.Request, roundTrip func(*http.Request) (*http.Response, error)) (*http.Response, error)
+
 	// Respond changes the upstream's response. An error fails the call.
 	Respond func(response *http.Response) error
 

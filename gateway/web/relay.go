@@ -62,7 +62,7 @@ func (r *relay) carry(w http.ResponseWriter) error {
 	body := r.body.send()
 	defer body.abandon()
 
-	response, err := r.permit.RoundTrip(r.outgoing(body), room)
+	response, err := r.roundTrip(r.outgoing(body), room)
 	if err != nil {
 		return err
 	}
@@ -84,6 +84,13 @@ func (r *relay) carry(w http.ResponseWriter) error {
 		panic(http.ErrAbortHandler) // the one way to keep a cut response from looking whole
 	}
 	return nil
+}
+
+func (r *relay) roundTrip(out *http.Request, room gateway.Room) (*http.Response, error) {
+	if r.reading.Send == nil {
+		return r.permit.RoundTrip(out, room)
+	}
+	return r.reading.Send(&r.permit, out, func(out *http.Request) (*http.Response, error) { return r.permit.RoundTrip(out, room) })
 }
 
 // outgoing is the request as it was judged, but for what its dialect changes.

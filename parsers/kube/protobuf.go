@@ -26,6 +26,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
+const protobufPrefix = "k8s\x00"
+
 // maxProtobufParts bounds memory: two bytes can stand for a struct of hundreds.
 const maxProtobufParts = 50_000
 
@@ -50,7 +52,7 @@ type message interface {
 func (b *body) convertProtobuf(raw []byte) error {
 	invalid := errors.New("its body is not a valid Kubernetes protobuf message")
 	var envelope runtime.Unknown
-	if raw, ok := bytes.CutPrefix(raw, []byte("k8s\x00")); !ok || envelope.Unmarshal(raw) != nil {
+	if raw, ok := bytes.CutPrefix(raw, []byte(protobufPrefix)); !ok || envelope.Unmarshal(raw) != nil {
 		return invalid
 	}
 	if countParts(envelope.Raw, maxProtobufParts) > maxProtobufParts {
