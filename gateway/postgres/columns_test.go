@@ -22,7 +22,13 @@ const openRules = `
 agent "coder" {}
 allow "all" {
   endpoints = [endpoint.db]
-  verbs     = ["@read", "@write", "create", "alter", "drop"]
+  verbs     = ["@read", "@write"]
+}
+agent "builder" {}
+allow "define" {
+  endpoints = [endpoint.db]
+  agents    = [agent.builder]
+  verbs     = ["create", "alter", "drop"]
 }
 `
 
@@ -144,15 +150,19 @@ func TestErrorsShowNoRowThatCannotBeRead(t *testing.T) {
 
 func TestMaskedCanaryIsInNoReply(t *testing.T) {
 	s := openWith(t, sqlgen.ColumnSchema, openRules+mask(`"public.users.email", "public.parted.email"`))
-	w := s.wire("coder")
 	var heard bytes.Buffer
-	w.Frontend = pgproto3.NewFrontend(io.TeeReader(w.conn, &heard), w.conn)
+	listen := func(agent string) wire {
+		w := s.wire(agent)
+		w.Frontend = pgproto3.NewFrontend(io.TeeReader(w.conn, &heard), w.conn)
+		return w
+	}
+	coder, builder := listen("coder"), listen("builder")
 	random := rand.New(rand.NewPCG(3, 4)) //nolint:gosec // seeded, to be repeatable
 	masked, refused := 0, 0
 	for round := range 1500 {
-		texts := []string{sqlgen.Columns.Generate(random, "<statement>")}
+		w, texts := coder, []string{sqlgen.Columns.Generate(random, "<statement>")}
 		if round%5 == 0 {
-			texts = slices.Insert(texts, 0, sqlgen.Columns.Generate(random, "<change>"))
+			w, texts = builder, slices.Insert(texts, 0, sqlgen.Columns.Generate(random, "<change>"))
 		}
 		w.send(query("begin"))
 		for _, text := range texts {

@@ -72,10 +72,19 @@ func (c *Config) gatherColumns() {
 		}
 		if unmasked := sql.NewColumnRules(scopes); unmasked != nil {
 			for agent := range c.Agents {
-				c.columns[agentOnEndpoint{agent, name}] = unmasked.WithMasks(masksOf(agent, masks))
+				c.columns[agentOnEndpoint{agent, name}] = unmasked.For(masksOf(agent, masks), c.verbsOf(agent, endpoint))
 			}
 		}
 	}
+}
+
+// verbsOf returns those that the agent may use, or could with a grant.
+func (c *Config) verbsOf(agent string, endpoint *Endpoint) (verbs []policy.Verb) {
+	outline := c.Policy.Outline(agent, endpoint.Endpoint)
+	for _, spec := range slices.Concat(outline.Usable, outline.Grantable) {
+		verbs = append(verbs, spec.Verb)
+	}
+	return verbs
 }
 
 func includes(scope policy.Scope, endpoint string) bool {

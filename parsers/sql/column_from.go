@@ -94,7 +94,7 @@ func (t *tracer) renamed(s *rowset, name string, columns []string) *rowset {
 		return &rowset{vague: true}
 	}
 	renamed := &rowset{name: name, fields: slices.Clone(s.fields), open: s.open, vague: s.vague, table: s.table}
-	if len(columns) > 0 && (s.vague || len(columns) > len(s.fields)) {
+	if len(columns) > 0 && (s.vague || len(columns) > len(s.fields) || t.shifting() && slices.ContainsFunc(s.fields, func(f field) bool { return f.raw })) {
 		s.useAll()
 		renamed.fields, renamed.open, renamed.vague = make([]field, len(columns)), nil, true
 	}
@@ -128,7 +128,8 @@ func (t *tracer) joined(n *syntax.Node, before *level) level {
 	for _, name := range shared {
 		join.fields = append(join.fields, field{name: name, sql: quoteAlways(name)})
 		for _, side := range both.tops {
-			fields, _ := t.fieldsNamed(side, name)
+			fields, sure := t.fieldsNamed(side, name)
+			join.vague = join.vague || !sure // it is one of those with no known name
 			useFields(fields)
 		}
 	}
@@ -156,7 +157,7 @@ func (t *tracer) joined(n *syntax.Node, before *level) level {
 func (t *tracer) common(left, right *rowset) (names []string, known bool) {
 	known = true
 	for _, pair := range [][2]*rowset{{left, right}, {right, left}} {
-		if pair[0].vague || slices.ContainsFunc(pair[0].fields, func(f field) bool { return f.name == "" }) {
+		if t.shifting() || pair[0].vague || slices.ContainsFunc(pair[0].fields, func(f field) bool { return f.name == "" }) {
 			pair[1].useAll()
 			known = false
 		}

@@ -115,7 +115,7 @@ func (t *tracer) lookUpColumn(n *syntax.Node, in *level) (found []field) {
 	if parts.Len() > 1 {
 		for _, s := range t.qualified(parts, in) {
 			fields, sure := t.fieldsNamed(s, name)
-			if found = append(found, fields...); !sure && t.mayTakeRow(s, name) {
+			if found = append(found, fields...); t.mayTakeRow(s, name, sure) {
 				s.useAll()
 			}
 		}
@@ -126,7 +126,7 @@ func (t *tracer) lookUpColumn(n *syntax.Node, in *level) (found []field) {
 			fields, has := t.fieldsNamed(s, name)
 			found, sure = append(found, fields...), sure || has
 		}
-		if sure || !t.spend(1+len(l.named)) {
+		if sure && !t.shifting() || !t.spend(1+len(l.named)) {
 			return found
 		}
 	}
@@ -140,14 +140,25 @@ func (t *tracer) lookUpColumn(n *syntax.Node, in *level) (found []field) {
 	return found
 }
 
-// mayTakeRow reports whether s.name, which is not known to be a field, may be name(s).
-func (t *tracer) mayTakeRow(s *rowset, name string) bool {
-	if s.open == nil {
-		return !s.table || !slices.Contains(systemColumns, name)
+func (t *tracer) shifting() bool { return t.context.Columns.shifting }
+
+// mayTakeRow reports whether s.name may be name(s), as it is where s has no such field.
+func (t *tracer) mayTakeRow(s *rowset, name string, isField bool) bool {
+	if isField || s.open != nil {
+		return (!isField || t.shifting()) && t.takesRow(name)
 	}
+	return !s.table || !slices.Contains(systemColumns, name)
+}
+
+// takesRow reports whether a function of that name might accept a whole row.
+func (t *tracer) takesRow(name string) bool {
 	function := catalog.Name{Name: name}
-	isCast := len(t.find(catalog.Types, function)) > 0 // as name and text are, which take no row
-	return slices.ContainsFunc(t.find(catalog.Functions, function), func(f ref) bool { return !f.id.Builtin() || !isCast })
+	return slices.ContainsFunc(t.accepting(t.find(catalog.Functions, function), 1), func(routine *catalog.Routine) bool {
+		if routine.AnyArgs { // a built-in one that is named for a type is a cast, and takes no row
+			return !routine.Builtin() || len(t.find(catalog.Types, function)) == 0
+		}
+		return !routine.Builtin() || t.view.Type(routine.Args[0]).Kind == catalog.Pseudo
+	})
 }
 
 func (t *tracer) starred(parts *syntax.Node, in *level) []*rowset {

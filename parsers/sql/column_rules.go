@@ -20,6 +20,11 @@ const (
 type ColumnRules struct {
 	named *policy.Matcher
 	masks []*policy.Matcher
+
+	// shifting is set for an agent that can change tables. Another of its sessions
+	// can commit such a change after a statement is judged and before the server
+	// reads it, so no column is counted on to hide a name or to keep its place.
+	shifting bool
 }
 
 // NewColumnRules takes the scopes of an endpoint's rules and profiles. It
@@ -39,9 +44,10 @@ func NewColumnRules(scopes []policy.Scope) *ColumnRules {
 	return &ColumnRules{named: policy.NewMatcher(dotted, named, nil)}
 }
 
-// WithMasks returns the rules for an agent with these masks.
-func (c *ColumnRules) WithMasks(masks []policy.Scope) *ColumnRules {
+// For returns the rules for an agent with these masks, which some rule may let use these verbs.
+func (c *ColumnRules) For(masks []policy.Scope, verbs []policy.Verb) *ColumnRules {
 	rules := &ColumnRules{named: c.named}
+	rules.shifting = slices.ContainsFunc(verbs, func(verb policy.Verb) bool { return verb == verbCreate || verb == verbAlter || verb == verbDrop })
 	for _, mask := range masks {
 		rules.masks = append(rules.masks, policy.NewMatcher(dotted, mask.Targets, mask.Except))
 	}

@@ -104,7 +104,7 @@ func (t *tracer) combinedRows(n *syntax.Node, in *level) *rowset {
 
 // sortKey traces an item of ORDER BY or DISTINCT ON, where an output comes first.
 func (t *tracer) sortKey(key *syntax.Node, result *rowset, in *level) {
-	if !t.outputNamed(key, result) {
+	if !t.outputNamed(key, result) || t.shifting() {
 		t.expression(key, in)
 	}
 }

@@ -102,13 +102,17 @@ func (r *resolver) exposes(write *syntax.Node) bool {
 	})
 }
 
+// quietOperators quote no operand in their errors.
+const quietOperators = " = <> < > <= >= + - * / % & | || ~ ~* !~ !~* -> ->> ? @> <@ && "
+
 func (r *resolver) convertsColumn(n *syntax.Node, converted bool) bool {
 	kind := n.Kind()
 	if kind == "ColumnRef" || n.Len() == 0 || n.Field == "infer" || !r.spend(1) {
 		return converted && kind == "ColumnRef"
 	}
 	converted = converted || kind == "TypeCast" || kind == "FuncCall" || kind == "A_Indirection" || kind == "RangeTableFunc" ||
-		strings.HasPrefix(kind, "Json") || strings.HasPrefix(kind, "Xml")
+		strings.HasPrefix(kind, "Json") || strings.HasPrefix(kind, "Xml") ||
+		kind == "A_Expr" && n.Str("kind") == "AEXPR_OP" && !strings.Contains(quietOperators, " "+n.Get("name").Item(-1).Text()+" ")
 	for part := range n.Each {
 		if r.convertsColumn(part, converted) {
 			return true

@@ -18,6 +18,7 @@ create table users (id int primary key, gone int, name text, email text constrai
 	host text generated always as (split_part(email, '@', 2)) stored);
 alter table users drop column gone;
 create table admins (level int) inherits (users);
+create table shifty (to_json int) inherits (users);
 create table orders (id serial primary key, user_id int references users, note text);
 create table invites (email text references users (email));
 create table parted (id int, email text) partition by range (id);
@@ -32,7 +33,12 @@ create materialized view kept as table people;`
 
 const allowAll = `allow "all" {
   endpoints = [endpoint.db]
-  verbs     = ["@read", "@write", "create", "alter", "drop", "call"]
+  verbs     = ["@read", "@write", "call"]
+}
+allow "define" {
+  endpoints = [endpoint.db]
+  agents    = [agent.clerk]
+  verbs     = ["create", "alter", "drop"]
 }
 `
 
@@ -73,6 +79,7 @@ var columnCases = map[[2]policy.Verdict][]string{
 		"select (select email) from users", "select id from users where exists (select from invites, (select email is null) t)",
 		"select 1 from users where exists (select from invites, orders a join orders b on email = '')", "select 1 from users, length(email)",
 		"select 1 from users where exists (select from invites users where public.users.email = '')",
+		"select c from ((select user_id::int as user_id, id::int from orders) o join users using (id)) j (a, b, d, c)",
 		"select id from gmail", "select n from grouped", "select id from folk where contact = ''", "select id from parted where email = ''",
 		"update users set name = email", "delete from users where email = ''", "update people set name = address", "insert into orders (note) select email from users",
 		"insert into users (id) values (1) on conflict (email) do nothing", "insert into users (id) values (1) on conflict on constraint one_email do nothing",
@@ -103,9 +110,18 @@ func block(heading string, lines ...string) string {
 
 func judgeColumns(t *testing.T, cfg *config.Config, c sql.Context, text string) (policy.Decision, *sql.Plan) {
 	t.Helper()
-	c.Columns, c.Text = cfg.Columns("reader", "db"), text
+	agent := "reader"
+	if strings.Contains(text, "create ") || strings.Contains(text, "alter ") || strings.Contains(text, " into t ") {
+		agent = "clerk"
+	}
+	return judgeAs(t, agent, cfg, c, text)
+}
+
+func judgeAs(t *testing.T, agent string, cfg *config.Config, c sql.Context, text string) (policy.Decision, *sql.Plan) {
+	t.Helper()
+	c.Columns, c.Text = cfg.Columns(agent, "db"), text
 	plan := parse(t, text).Resolve(c)
-	return cfg.Policy.Decide(&policy.Action{Agent: "reader", Endpoint: "db", Effects: plan.Effects, Problem: plan.Problem}), plan
+	return cfg.Policy.Decide(&policy.Action{Agent: agent, Endpoint: "db", Effects: plan.Effects, Problem: plan.Problem}), plan
 }
 
 // columnCatalogs returns the live catalog, and the same as a snapshot gives it back.
@@ -148,6 +164,20 @@ func TestColumns(t *testing.T) {
 						break
 					}
 				}
+			}
+		}
+	})
+	t.Run("a table may change before the server reads the statement", func(t *testing.T) {
+		cfg := columnConfig(t, allowAll+block(`mask "m"`, `targets = ["public.users.email"]`))
+		for text, want := range map[string]policy.Verdict{
+			"select (select email from invites) from users": policy.Deny, "select b from users u (a, b)": policy.Deny,
+			"select 1 from users natural join orders": policy.Deny, "select note from users note, orders": policy.Deny,
+			"select i.* from invites i, users order by email": policy.Deny, "select s.to_json from shifty s": policy.Deny, "table shifty": policy.Deny,
+			"select (select i.email from invites i), u.* from users u order by name": policy.Allow,
+		} {
+			fixed, _ := judgeAs(t, "reader", cfg, contexts[0], text)
+			if got, _ := judgeAs(t, "clerk", cfg, contexts[0], text); got.Verdict != want || fixed.Verdict != policy.Allow {
+				t.Errorf("%s: %v with DDL and %v without, want %v and allow", text, got.Verdict, fixed.Verdict, want)
 			}
 		}
 	})
@@ -211,6 +241,7 @@ func TestPolicyWithNoColumnHasNoColumnRules(t *testing.T) {
 func TestWriteThatConvertsAColumnReadsIt(t *testing.T) {
 	for text, direct := range map[string]bool{
 		"update t set n = n + 1 where id = '1'::int and at < now()":                        false,
+		"update t set j = j #- array[secret]":                                              true,
 		"update t set n = 1 where secret::int = 1":                                         true,
 		"delete from t where to_tsquery(secret) is null":                                   true,
 		"update t set n = (select s::int from (select secret as s) q)":                     true,

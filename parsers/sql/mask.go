@@ -94,7 +94,7 @@ func (t *tracer) selectAll(target, statement *syntax.Node, in *level, result *ro
 		}
 		for _, m := range s.open {
 			// With no catalog nothing runs, and this is what would happen with one.
-			m.reach.add("", replacing && t.context.Offline && m.refs[0].id == 0 && t.hides(m.refs[0], ""))
+			m.reach.add("", replacing && t.context.Offline && slices.ContainsFunc(m.refs, func(r ref) bool { return t.hides(r, "") }))
 		}
 		for _, f := range s.fields {
 			output := field{name: f.name, cells: f.cells}
@@ -143,7 +143,7 @@ func (t *tracer) spelling(sets []*rowset) (columns []string, ok bool) {
 			columns = append(columns, sides...)
 		case s.name != "" && !t.hidesAny(s):
 			columns = append(columns, quoteAlways(s.name)+".*")
-		case s.vague || slices.ContainsFunc(s.fields, func(f field) bool { return f.sql == "" }):
+		case s.vague || slices.ContainsFunc(s.fields, func(f field) bool { return f.sql == "" || t.shifting() && t.takesRow(f.name) }):
 			return nil, false
 		default:
 			for _, f := range s.fields {
