@@ -20,6 +20,9 @@ import (
 // A walk keeps at most twice this many of a folder's names, and reads a larger folder again.
 const namesAtOnce = 8192
 
+// pathsAtOnce is how many paths one question to the gateway has.
+const pathsAtOnce = 1024
+
 // An Entry is something that a walk has come upon.
 type Entry struct {
 	Path string
@@ -62,7 +65,7 @@ type Walk struct {
 // [Call] opened. A folder's ends in a slash. What is never reachable is [policy.Closed].
 func (r *Root) Sights(ctx context.Context, verb policy.Verb, paths []string) ([]policy.Sight, error) {
 	var sights []policy.Sight
-	for some := range slices.Chunk(paths, 1024) {
+	for some := range slices.Chunk(paths, pathsAtOnce) {
 		answer, err := r.ask(ctx, Question{Endpoint: r.Endpoint, Verb: verb, Paths: some})
 		if err == nil && len(answer) != len(some) {
 			err = fmt.Errorf("the gateway answered for %d paths of %d", len(answer), len(some))
@@ -109,13 +112,15 @@ func (r *Root) walk(ctx context.Context, w *Walk, folder *os.File, name string, 
 	}
 	for more := true; more; {
 		entries, cut, err := r.nextEntries(ctx, w, folder, name, from)
-		if err == nil {
-			err = r.judge(ctx, w.Verb, sight, entries)
-		}
 		if err != nil {
 			return err
 		}
 		for i := range entries {
+			if i%pathsAtOnce == 0 { // no sooner, since the walk may end
+				if err := r.judge(ctx, w.Verb, sight, entries[i:min(i+pathsAtOnce, len(entries))]); err != nil {
+					return err
+				}
+			}
 			e := &entries[i]
 			var rest []string
 			if len(after) > 0 && e.name == after[0] {
