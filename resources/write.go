@@ -48,10 +48,10 @@ type Former struct {
 	Content []byte // if it has no more than [MaxShownBytes]
 }
 
-// committing makes comparing a file and changing it one step, among agents.
-var committing sync.Mutex
+// committing makes comparing a file and changing it one step, among agents. A path has one of them.
+var committing [64]sync.Mutex
 
-func peek(_ context.Context, call *Call, name string) (Former, error) {
+func peek(ctx context.Context, call *Call, name string) (Former, error) {
 	root, err := openToWrite(call, name)
 	if err != nil {
 		return Former{}, err
@@ -65,11 +65,13 @@ func peek(_ context.Context, call *Call, name string) (Former, error) {
 		return Former{}, err
 	}
 	defer file.Close()
-	former, err := summarize(file, MaxShownBytes)
+	former, err := summarize(ctx, file, MaxShownBytes)
 	return former, root.failed(name, err)
 }
 
-func summarize(file *os.File, kept int64) (former Former, err error) {
+// summarize closes the file if ctx ends first, since it may be of any size.
+func summarize(ctx context.Context, file *os.File, kept int64) (former Former, err error) {
+	defer context.AfterFunc(ctx, func() { file.Close() })()
 	hash := sha256.New()
 	if former.Content, err = io.ReadAll(io.TeeReader(io.LimitReader(file, kept), hash)); err != nil {
 		return former, err
@@ -132,12 +134,13 @@ func write(ctx context.Context, call *Call, change Change) (written agentapi.Fil
 	case d.size > agentapi.MaxWriteBytes:
 		return written, ErrTooLarge()
 	}
-	committing.Lock()
-	defer committing.Unlock()
+	turn := &committing[int(sha256.Sum256([]byte(forbidden.Fold(path.Join(d.root.Path, d.Path))))[0])%len(committing)]
+	turn.Lock()
+	defer turn.Unlock()
 	if ctx.Err() != nil {
 		return written, context.Cause(ctx)
 	}
-	return d.commit()
+	return d.commit(ctx)
 }
 
 // ErrTooLarge is the failure of a write that is past the limit.
@@ -145,7 +148,7 @@ func ErrTooLarge() error {
 	return Fail(http.StatusRequestEntityTooLarge, "Nothing was written. Send it in parts, and append all but the first.", "a write has at most %d MiB", agentapi.MaxWriteBytes>>20)
 }
 
-func (d *draft) commit() (agentapi.FileWritten, error) {
+func (d *draft) commit(ctx context.Context) (agentapi.FileWritten, error) {
 	base := path.Base(d.Path)
 	// To be written also if it is only to be replaced, so that its permissions count.
 	old, err := d.root.openIn(d.folder, d.Path, unix.O_RDWR|unix.O_APPEND)
@@ -169,7 +172,7 @@ func (d *draft) commit() (agentapi.FileWritten, error) {
 		return agentapi.FileWritten{}, d.root.failed(d.Path, unix.EEXIST)
 	}
 	if d.Over != "" {
-		former, err := summarize(old, 0)
+		former, err := summarize(ctx, old, 0)
 		if err != nil {
 			return agentapi.FileWritten{}, d.root.failed(d.Path, err)
 		}

@@ -216,6 +216,28 @@ type brokenReader struct{}
 
 func (brokenReader) Read([]byte) (int, error) { return 0, io.ErrUnexpectedEOF }
 
+func TestOfRivalEditsOneGoesThrough(t *testing.T) {
+	t.Parallel()
+	s := embeddedSite(t, allowFiles)
+	s.put("a", "base")
+	read, err := s.ReadFile(t.Context(), agentapi.FileRead{Path: "work/a"})
+	s.must(err)
+	var edits []<-chan error
+	for n := range 8 {
+		edits = append(edits, inBackground(func() error {
+			_, err := s.WriteFile(t.Context(), agentapi.FileWrite{Path: "work/a", IfSHA256: read.SHA256}, strings.NewReader(fmt.Sprint(n)))
+			return err
+		}))
+	}
+	var through string
+	for n, edit := range edits {
+		if <-edit == nil {
+			through += fmt.Sprint(n)
+		}
+	}
+	s.has("a", through)
+}
+
 func TestAWritePastTheLimitIsRefusedAtOnce(t *testing.T) {
 	t.Parallel()
 	s := embeddedSite(t, allowFiles)
