@@ -38,6 +38,7 @@ func TestTunnel(t *testing.T) {
 	code := strings.TrimSpace(w.operate(t, "peer", "add", "other", "--name", "joined", "--join"))
 	joined.says(t, "echo "+code+" | wirelatch join -", "peer joined, as agent other")
 	joined.fails(t, "wirelatch join "+code, "has been used")
+	joined.fails(t, "wirelatch join", "the tunnel is down")
 	joined.says(t, fmt.Sprintf(`sed -i 's/%s/[%s]/' %s; wg-quick up %[3]s`, testnet.Host4, testnet.Host6, boxDir+"wirelatch.conf"), "")
 	joined.preamble += ". " + boxDir + "env.sh\n"
 

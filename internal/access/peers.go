@@ -111,7 +111,10 @@ func (s Store) AddPeer(ctx context.Context, p Peer) (Peer, error) {
 	return p, err
 }
 
-var errKeyTaken = errors.New("another peer has that key; give each machine one of its own")
+var (
+	errKeyTaken  = errors.New("another peer has that key; give each machine one of its own")
+	errCodeSpent = errors.New("this code has been used or has expired; get another with `wirelatch peer add AGENT --join`")
+)
 
 func hasKey(peers []Peer, key string) bool {
 	return key != "" && slices.ContainsFunc(peers, func(p Peer) bool { return p.PublicKey == key || p.CodeKey == key })
@@ -123,17 +126,16 @@ func (s Store) JoinPeer(ctx context.Context, id, key string) (Peer, error) {
 	if err != nil {
 		return Peer{}, err
 	}
-	spent := errors.New("this code has been used or has expired; get another with `wirelatch peer add AGENT --join`")
 	at := slices.IndexFunc(peers, func(p Peer) bool { return p.ID == id && p.State() == "invited" })
 	switch {
 	case at < 0:
-		return Peer{}, spent
+		return Peer{}, errCodeSpent
 	case hasKey(peers, key):
 		return Peer{}, errKeyTaken
 	}
 	err = s.DB.QueryRowContext(ctx, `UPDATE peers SET public_key = $1 WHERE id = $2 AND public_key IS NULL RETURNING public_key`, key, id).Scan(&peers[at].PublicKey)
 	if errors.Is(err, sql.ErrNoRows) {
-		err = spent
+		err = errCodeSpent
 	}
 	return peers[at], err
 }

@@ -5,14 +5,17 @@
 package box
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -104,12 +107,42 @@ func (b *Box) Current(ctx context.Context) (*Box, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	current := new(Box)
-	if err := Ask(ctx, new(http.Transport), http.MethodGet, "http://"+b.Info+InfoPath, nil, current); err != nil {
+	err := checkRoute(b.Info)
+	if err == nil {
+		err = Ask(ctx, new(http.Transport), http.MethodGet, "http://"+b.Info+InfoPath, nil, current)
+	}
+	if err != nil {
 		dir, _ := Dir()
 		return nil, fmt.Errorf("asking the gateway through the tunnel: %w; bring it up with `sudo wg-quick up %s`, and see that `wirelatch peer list` on the gateway has this box",
 			err, filepath.Join(dir, TunnelFile))
 	}
 	return current, nil
+}
+
+// checkRoute sends nothing. Only the tunnel vouches for the gateway: while it is
+// down, whoever is on the local network could answer in the gateway's place.
+func checkRoute(address string) error {
+	down := errors.New("the tunnel is down")
+	probe, err := net.Dial("udp", address)
+	if err != nil {
+		return down
+	}
+	defer probe.Close()
+	from, to := probe.LocalAddr().(*net.UDPAddr).IP, probe.RemoteAddr().(*net.UDPAddr).IP
+	if tunnel := net.CIDRMask(16, 32); !from.Mask(tunnel).Equal(to.Mask(tunnel)) { // such as another VPN's
+		return down
+	}
+	links, err := net.Interfaces()
+	for _, link := range links {
+		own, _ := link.Addrs() // one that has just gone has none
+		if link.Flags&(net.FlagPointToPoint|net.FlagLoopback) != 0 && slices.ContainsFunc(own, func(a net.Addr) bool {
+			network, ok := a.(*net.IPNet)
+			return ok && network.IP.Equal(from)
+		}) {
+			return nil
+		}
+	}
+	return cmp.Or(err, down)
 }
 
 // Ask makes one request to [InfoPort], and decodes the JSON that comes back.

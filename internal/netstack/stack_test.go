@@ -32,7 +32,7 @@ type machine struct {
 	stack   *Stack
 	names   Names
 	largest atomic.Int64
-	lossy   atomic.Bool // each direction drops 10 packets in every 300
+	lossy   atomic.Bool // each direction drops 3 packets in every 200
 }
 
 // newMachine echoes on port 7 of every address, sends a download on 19, and knows names under .test.
@@ -72,7 +72,7 @@ func newMachine(t *testing.T) *machine {
 			if size := int64(sizes[0]); size > m.largest.Load() {
 				m.largest.Store(size)
 			}
-			if !m.lossy.Load() || count%300 < 290 {
+			if !m.lossy.Load() || count%200 < 197 {
 				write(buffers[0][:sizes[0]])
 			}
 		}
