@@ -76,9 +76,6 @@ type Outcome struct {
 	// Where rows are counted, cascades included: Changed by the statements that
 	// succeeded, and RolledBack by one that was then undone for passing a limit.
 	Changed, RolledBack int64
-
-	// Uncounted says that the upstream never answered, so that more may have changed.
-	Uncounted bool
 }
 
 // A Log appends to a chain of its own. It is safe for concurrent use, and

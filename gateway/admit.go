@@ -26,9 +26,6 @@ type Request struct {
 	// Waiter lets the action be held. Without one, a hold refuses it.
 	Waiter Waiter
 
-	// Statements is how many the action has, where rows are capped for each. Zero is any number.
-	Statements int
-
 	exceeded []string     // the rules whose budgets hold it
 	asks     *policy.Rule // holds a [GrantRequest], in place of the policy
 }
@@ -77,12 +74,11 @@ func (g *Gate) Admit(ctx context.Context, r *Request) (Permit, *Refusal) {
 	}
 	id, refusal := g.settle(ctx, r, &ruling)
 	if refusal != nil {
-		g.settleDraft(ruling.draft, Outcome{})
 		return Permit{}, refusal
 	}
 	return Permit{
 		ID: id, gate: g, config: ruling.config, standing: ruling.standing, endpoint: r.Endpoint, identity: r.Identity, holdID: ruling.used,
-		started: time.Now(), lapses: ruling.lapses, approved: ruling.approved, Rows: ruling.draft.capped(ruling.rowCaps()), Shown: ruling.shown,
+		started: time.Now(), lapses: ruling.lapses, approved: ruling.approved, Rows: ruling.rowCaps(), Shown: ruling.shown,
 		draft: ruling.draft,
 	}, nil
 }

@@ -3,7 +3,6 @@ package gateway
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -13,37 +12,22 @@ import (
 )
 
 const (
-	// budgetPatience is how long a statement waits for rows that others have reserved.
-	budgetPatience = 5 * time.Second
-
 	// rememberedOverruns is how many statements are known to be too large for their budgets.
 	rememberedOverruns = 1024
+
+	spendTimeout = 10 * time.Second
 )
 
-// A Pipeliner is a [Waiter] whose earlier actions may not have been sent yet.
-type Pipeliner interface {
-	// CatchUp returns once they have finished.
-	CatchUp() error
-}
-
-// A draft is what one permitted action has taken from its budgets.
+// A draft is what an action draws on.
 type draft struct {
-	charges  []policy.Charge
-	accounts []access.Account
-	taken    []access.Amount
-
-	rows    RowCap
-	overrun overrun // what it would be, should it pass rows
-}
-
-// An overrun is a statement that changed more rows than a budget had left.
-type overrun struct {
-	rule      string
+	charges   []policy.Charge
 	statement [sha256.Size]byte
 }
 
-func overrunOf(r *Request, charge policy.Charge) overrun {
-	return overrun{charge.Rule.String(), sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", r.Action.Agent, r.Action.Endpoint, r.Action.Text, r.Action.Params))}
+// An overrun is a statement that changed more rows than a rule's budget had left.
+type overrun struct {
+	rule      string
+	statement [sha256.Size]byte
 }
 
 // budget draws on the budgets of an action that is about to be allowed. It only
@@ -56,24 +40,51 @@ func (g *Gate) budget(ctx context.Context, r *Request, now *ruling) bool {
 	if len(charges) == 0 {
 		return true
 	}
-	d := &draft{charges: charges}
-	exceeded, err := g.drawPatiently(ctx, r, now, d)
+	a := &r.Action
+	d := &draft{charges, sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", a.Agent, a.Endpoint, a.Text, a.Params))}
+	var amount access.Amount
+	if now.Verdict == policy.Allow {
+		amount.Actions = 1
+	}
+	exceeded, refusal := g.spend(ctx, a.Agent, charges, amount, func(c policy.Charge, spent access.Amount) bool {
+		return (c.Actions == 0 || spent.Actions < c.Actions) &&
+			(c.Rows == 0 || spent.Rows < c.Rows && (c.Over == policy.Deny || !g.overruns.Contains(overrun{c.Rule.String(), d.statement})))
+	})
 	switch {
-	case ctx.Err() != nil && err != nil:
-		now.deny(Unanswered, clientLeft)
-	case errors.Is(err, errPolicyChanged):
-		now.deny(Outdated, err.Error())
-	case err != nil:
-		g.Log.Error("denying an action whose budget could not be checked", "error", err)
-		now.deny(Unavailable, "the gateway cannot check its budget")
+	case refusal != nil:
+		now.deny(refusal.Cause, refusal.Reason)
 	case exceeded != nil:
 		r.exceeded = append(r.exceeded, exceeded.Rule.String())
 		now.exceed(*exceeded)
 	default:
-		now.draft = d
+		if d.charges = slices.DeleteFunc(charges, func(c policy.Charge) bool { return c.Rows == 0 }); len(d.charges) > 0 {
+			now.draft = d
+		}
 		return true
 	}
 	return false
+}
+
+// spend adds the amount to every budget, or to none if it returns one that it does not fit.
+func (g *Gate) spend(ctx context.Context, agent string, charges []policy.Charge, amount access.Amount,
+	fits func(policy.Charge, access.Amount) bool,
+) (exceeded *policy.Charge, _ *Refusal) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), spendTimeout)
+	defer cancel()
+	accounts := mapSlice(charges, func(c policy.Charge) access.Account {
+		return access.Account{Agent: agent, Rule: c.Rule.String(), Window: c.Window}
+	})
+	err := g.Access.Spend(ctx, accounts, amount, func(i int, spent access.Amount) bool {
+		if !fits(charges[i], spent) {
+			exceeded = &charges[i]
+		}
+		return exceeded == nil
+	})
+	if err != nil {
+		g.Log.Error("denying an action whose budget could not be checked", "error", err)
+		return nil, &Refusal{Cause: Unavailable, Reason: "the gateway cannot check its budget"}
+	}
+	return exceeded, nil
 }
 
 // exceedAgain keeps the holds that budgets have added, when the action is decided anew.
@@ -94,126 +105,35 @@ func (r *ruling) exceed(charge policy.Charge) {
 	}
 }
 
-var errPolicyChanged = errors.New("the policy changed while it waited for its budget")
-
-// drawPatiently returns the first budget that has run out, if one has.
-func (g *Gate) drawPatiently(ctx context.Context, r *Request, now *ruling, d *draft) (*policy.Charge, error) {
-	for began, pause := time.Now(), time.Duration(0); ; pause = min(2*pause+time.Millisecond, 100*time.Millisecond) {
-		exceeded, reserved, err := g.draw(ctx, r, now, d, time.Since(began) < budgetPatience)
-		if !reserved || err != nil {
-			return exceeded, err
-		}
-		if pipeliner, ok := r.Waiter.(Pipeliner); ok && pause == 0 {
-			_ = pipeliner.CatchUp() // if that fails, so will the action
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-		if !g.current().rulesAlike(now.standing, r.Action.Agent) {
-			return nil, errPolicyChanged
+// mostRows is the least of the draft's budgets, or zero if there is no draft.
+func (d *draft) mostRows() (most int64) {
+	if d != nil {
+		for _, charge := range d.charges {
+			most = policy.Least(most, charge.Rows)
 		}
 	}
+	return most
 }
 
-// draw takes one action from each budget, and reserves all the rows that it may
-// change. If patient, it reports reserved instead of making do with fewer.
-func (g *Gate) draw(ctx context.Context, r *Request, now *ruling, d *draft, patient bool) (exceeded *policy.Charge, reserved bool, err error) {
-	d.accounts = mapSlice(d.charges, func(c policy.Charge) access.Account {
-		return access.AccountNow(r.Action.Agent, c.Rule.String(), c.Window)
-	})
-	most := now.rowCaps().most(r.Statements)
-	err = g.Access.Spend(ctx, d.accounts, func(spent []access.Amount) []access.Amount {
-		d.taken, d.rows = nil, RowCap{}
-		taken := make([]access.Amount, len(spent))
-		for i, charge := range d.charges {
-			left := charge.Rows - spent[i].Changed
-			switch {
-			case charge.Actions != 0 && spent[i].Actions >= charge.Actions,
-				charge.Rows != 0 && (left <= 0 || g.overruns.Contains(overrunOf(r, charge))):
-				exceeded = &d.charges[i]
-				return nil
-			case charge.Rows == 0 || now.Verdict != policy.Allow:
-			case patient && policy.Least(left, most) > left-spent[i].Reserved:
-				reserved = true
-				return nil
-			case left <= spent[i].Reserved:
-				exceeded = &d.charges[i]
-				return nil
-			default:
-				taken[i].Reserved = policy.Least(left-spent[i].Reserved, most)
-				if taken[i].Reserved != most && policy.Least(d.rows.Rows, taken[i].Reserved) != d.rows.Rows {
-					d.rows, d.overrun = budgetCap(charge, taken[i].Reserved), overrun{}
-					if charge.Over == policy.Hold {
-						d.overrun = overrunOf(r, charge)
-					}
-				}
-			}
-			taken[i].Actions = 1
-		}
-		if now.Verdict == policy.Allow {
-			d.taken = taken
-		}
-		return d.taken
-	})
-	return exceeded, reserved, err
-}
-
-func budgetCap(charge policy.Charge, rows int64) RowCap {
+// SpendRows takes the rows that a statement has changed from the action's
+// budgets. After a refusal the protocol must undo the statement. It did what, as
+// in "changed 9 rows".
+func (p *Permit) SpendRows(rows int64, what string) *Refusal {
+	if p.draft == nil || rows == 0 {
+		return nil
+	}
+	exceeded, refusal := p.gate.spend(context.Background(), p.identity.Agent, p.draft.charges, access.Amount{Rows: rows},
+		func(c policy.Charge, spent access.Amount) bool { return spent.Rows+rows <= c.Rows })
+	if exceeded == nil {
+		return refusal
+	}
 	limit := RowCap{
-		Rows: rows, Rule: charge.Rule.Name, Name: fmt.Sprintf("the %d left of the agent's budget of %v", rows, charge.Rule.Budget),
+		Rule: exceeded.Rule.Name, Name: "is left of the agent's budget of " + exceeded.Rule.Budget.String(),
 		Hint: "Change fewer rows, or wait for the budget to fill again.",
 	}
-	if charge.Over == policy.Hold {
+	if exceeded.Over == policy.Hold {
+		p.gate.overruns.Add(overrun{exceeded.Rule.String(), p.draft.statement}, struct{}{})
 		limit.Hint = "Send it again, and it will be held for a person to approve."
 	}
-	return limit
-}
-
-// most is how many rows an action of that many statements can change under the
-// caps. Zero is any number.
-func (c *RowCaps) most(statements int) int64 {
-	if c == nil {
-		return 0
-	}
-	return policy.Least(c.Action.Rows, c.Statement.Rows*int64(statements))
-}
-
-// capped adds to an action's caps what its budgets ask for.
-func (d *draft) capped(caps *RowCaps) *RowCaps {
-	if d == nil || !slices.ContainsFunc(d.taken, func(a access.Amount) bool { return a.Reserved != 0 }) {
-		return caps
-	}
-	if caps == nil {
-		caps = new(RowCaps)
-	}
-	caps.Count = true
-	caps.Action.Lower(d.rows)
-	return caps
-}
-
-// settleDraft turns reserved rows into changed ones. Where nobody knows how many
-// changed, all of them did.
-func (g *Gate) settleDraft(d *draft, outcome Outcome) {
-	if d == nil {
-		return
-	}
-	if d.overrun.rule != "" && outcome.Changed+outcome.RolledBack > d.rows.Rows {
-		g.overruns.Add(d.overrun, struct{}{})
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), budgetPatience)
-	defer cancel()
-	for i, taken := range d.taken {
-		if taken.Reserved == 0 {
-			continue
-		}
-		settled := access.Amount{Changed: outcome.Changed, Reserved: -taken.Reserved}
-		if outcome.Uncounted {
-			settled.Changed = taken.Reserved
-		}
-		if err := g.Access.Amend(ctx, d.accounts[i], settled); err != nil {
-			g.Log.Warn("rows stay reserved until their budget's window has passed", "rule", d.charges[i].Rule.Name, "error", err)
-		}
-	}
+	return p.OverCap(limit, what)
 }

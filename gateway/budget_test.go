@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/wirelatch/wirelatch/approvals"
-	"github.com/wirelatch/wirelatch/gateway"
 )
 
 const (
@@ -31,14 +30,6 @@ func (r *rig) approveTold(c *rigCall) *rigCall {
 	_, err := r.Answer(r.t.Context(), r.expect(c, "waiting").toldOf, approvals.Answer{Approve: true, By: "test"})
 	r.must(err)
 	return r.expect(c, "allowed")
-}
-
-func (r *rig) expectCap(c *rigCall, rows int64) *rigCall {
-	r.t.Helper()
-	if caps := r.expect(c, "allowed").permit.Rows; !caps.Counts() || caps.Action.Rows != rows {
-		r.t.Fatalf("the caps are %+v, want %d rows", caps, rows)
-	}
-	return c
 }
 
 func TestBudgetOfActionsSlidesAndSurvivesARestart(t *testing.T) {
@@ -84,46 +75,6 @@ func TestNobodyIsAskedPastABudgetThatDenies(t *testing.T) {
 		r.must(err)
 		r.expect(second, overBudget)
 		r.expect(r.send(budgetDelete), overBudget)
-	})
-}
-
-func TestRunningStatementsCannotShareTheSameRows(t *testing.T) {
-	withRig(t, budgeted("budget_rows = 100"), func(_ *testing.T, r *rig) {
-		first := r.expectCap(r.send(budgetDelete), 100)
-		second := r.expect(r.send(budgetDelete), "waiting")
-		first.permit.Finish(gateway.Outcome{Changed: 30})
-		time.Sleep(time.Second)
-		r.expectCap(second, 70)
-
-		stuck := r.send(budgetDelete)
-		time.Sleep(6 * time.Second)
-		r.expect(stuck, overBudget)
-
-		second.permit.Finish(gateway.Outcome{RolledBack: 71})
-		r.expectCap(r.send(budgetDelete), 70).permit.Finish(gateway.Outcome{Uncounted: true})
-		r.expect(r.send(budgetDelete), overBudget+"100 rows")
-	})
-}
-
-func TestMaxRowsLetsStatementsRunSideBySide(t *testing.T) {
-	withRig(t, budgeted("budget_rows = 25", "max_rows = 10"), func(_ *testing.T, r *rig) {
-		send := func() *rigCall { return r.send(budgetDelete, func(c *rigCall) { c.Statements = 1 }) }
-		first := r.expectCap(send(), 0)
-		r.expectCap(send(), 0).permit.Finish(gateway.Outcome{Changed: 10})
-		third := r.expect(send(), "waiting")
-		first.permit.Finish(gateway.Outcome{Changed: 10})
-		time.Sleep(time.Second)
-		r.expectCap(third, 5)
-	})
-}
-
-func TestStatementTooLargeForItsBudgetIsHeldNextTime(t *testing.T) {
-	withRig(t, budgeted("budget_rows = 100", `over_budget = "hold"`), func(t *testing.T, r *rig) {
-		r.expectCap(r.send(budgetDelete), 100).permit.Finish(gateway.Outcome{RolledBack: 500})
-		if approved := r.approveTold(r.send(budgetDelete)); approved.permit.Rows != nil {
-			t.Errorf("the approved statement is capped: %+v", approved.permit.Rows)
-		}
-		r.expectCap(r.send("delete public/items"), 100)
 	})
 }
 

@@ -58,7 +58,6 @@ func (p *Permit) Finish(outcome Outcome) {
 	outcome.Duration = time.Since(p.started)
 	outcome.Error = p.gate.Redact(outcome.Error)
 	p.gate.Audit.Finished(p.ID, outcome)
-	p.gate.settleDraft(p.draft, outcome)
 	if p.holdID != "" {
 		p.gate.finishHold(p.holdID, outcome)
 	}

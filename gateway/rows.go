@@ -16,13 +16,14 @@ type RowCaps struct {
 	// Result caps the rows that each statement returns.
 	Result RowCap
 
-	// Count asks for [Outcome.Changed] even where nothing is capped.
-	Count bool
+	// Budget is the most that [Permit.SpendRows] could accept. Unless it is zero,
+	// that must be told of each statement's rows before they are committed.
+	Budget int64
 }
 
 // Counts reports whether changed rows must be counted.
 func (c *RowCaps) Counts() bool {
-	return c != nil && (c.Count || c.Statement.Rows != 0 || c.Action.Rows != 0)
+	return c != nil && (c.Budget != 0 || c.Statement.Rows != 0 || c.Action.Rows != 0)
 }
 
 // A RowCap is a number of rows, and what an agent is told of it. Zero rows is no cap.
@@ -48,10 +49,10 @@ func (c *RowCap) Lower(other RowCap) {
 // rowCaps returns nil for an action that has none.
 func (r *ruling) rowCaps() *RowCaps {
 	changed, returned := r.Limits.Changed, r.Limits.Returned
-	if changed == nil && returned == nil && r.unasked == 0 && (r.shown == nil || r.shown.MaxRows == 0) {
+	if changed == nil && returned == nil && r.unasked == 0 && r.draft == nil && (r.shown == nil || r.shown.MaxRows == 0) {
 		return nil
 	}
-	caps := &RowCaps{}
+	caps := &RowCaps{Budget: r.draft.mostRows()}
 	if changed != nil {
 		caps.Statement = RowCap{
 			Rows: changed.MaxRows, Rule: changed.Name, Name: fmt.Sprintf("max_rows = %d", changed.MaxRows),

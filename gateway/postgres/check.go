@@ -60,7 +60,8 @@ func (c *check) refuse(refusal error) {
 }
 
 func (c *check) mostRows() int64 {
-	return policy.Least(c.action.permit.Rows.Statement.Rows, c.action.permit.Rows.Action.Rows)
+	caps := c.action.permit.Rows
+	return policy.Least(policy.Least(caps.Statement.Rows, caps.Action.Rows), caps.Budget)
 }
 
 // followCheck sees each reply to a checked statement before the ledger does, and
@@ -152,7 +153,10 @@ func (r *relay) judge(c *check) {
 	if c.part.Whole != nil {
 		what = "changed at least " + rowCount(changed)
 	}
-	var passed gateway.RowCap
+	var (
+		passed  gateway.RowCap
+		refusal *gateway.Refusal
+	)
 	switch {
 	case !c.part.Defines && c.after.redefinitions != c.before.redefinitions:
 		c.refusal = uncounted("a function or trigger emptied or redefined a table")
@@ -171,13 +175,18 @@ func (r *relay) judge(c *check) {
 		c.unsettled = true
 		return
 	default:
+		if refusal = a.permit.SpendRows(changed, what); refusal != nil {
+			break
+		}
 		a.outcome.Changed += changed
 		if c.passed = true; caps.Action.Secret {
 			r.share.tries.note(a.identity, 0)
 		}
 		return
 	}
-	refusal := a.permit.OverCap(passed, what)
+	if refusal == nil {
+		refusal = a.permit.OverCap(passed, what)
+	}
 	refusal.Reason += ", and was rolled back"
 	if c.refusal, a.outcome.RolledBack, a.outcome.Error = refusal, changed, refusal.Reason; passed.Secret {
 		a.outcome.Error += fmt.Sprintf(" (the limit was %d)", passed.Rows)

@@ -5,6 +5,5 @@ CREATE TABLE spending (
     until_ms  BIGINT NOT NULL, -- when it stops counting; 0 in the row that spenders lock
     actions   BIGINT NOT NULL,
     changed   BIGINT NOT NULL, -- rows
-    reserved  BIGINT NOT NULL, -- rows that running statements may yet change
     PRIMARY KEY (agent, rule_name, until_ms)
 );
