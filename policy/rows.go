@@ -47,7 +47,7 @@ type namedLimit struct {
 func (l RowLimits) named() []namedLimit {
 	return []namedLimit{
 		{"max_rows", l.MaxRows, MayChangeRows, "insert, update, delete, truncate or call"},
-		{"above_rows", l.AboveRows, OnlyRows, "insert, update, delete or truncate"},
+		{"above_rows", l.AboveRows, OnlyRows, "insert, update or delete"},
 		{"max_result_rows", l.MaxResultRows, ReturnsRows, "select or call"},
 	}
 }

@@ -28,6 +28,7 @@ func TestAShortenedCardCannotBeApproved(t *testing.T) {
 		{approvals.Card{Params: []string{long}}, "", "104 more characters"},
 		{approvals.Card{Params: many}, "", "7 more parameters"},
 		{approvals.Card{Details: many}, "", "7 more lines"},
+		{approvals.Card{Preview: &approvals.Preview{Summary: "Changes 1 row", Text: long}}, "", "104 more characters"},
 		{approvals.Card{Effects: many}, "", "7 more effects"},
 		{approvals.Card{}, long, "104 more characters"},
 	} {

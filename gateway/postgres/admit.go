@@ -26,6 +26,7 @@ type pending struct {
 
 	bind     []byte    // all of a Bind that is held
 	identity *identity // of whatever is held
+	small    bool      // it is one statement, and may run as a [trial]
 
 	catalog *sql.Catalog
 	plan    *sql.Plan

@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"encoding/binary"
 	"fmt"
 	"strconv"
 
@@ -26,6 +25,11 @@ type check struct {
 	binary    bool // COPY
 	unsettled bool // deferred triggers have yet to run
 	settled   bool
+
+	trial       *trial
+	undoable    bool // the client has seen nothing of the trial
+	withheld    []byte
+	heldInstead bool
 
 	whole         int64
 	before, after *counters
@@ -75,13 +79,17 @@ func (r *relay) followCheck(d *debt, kind byte, body []byte) (visible bool) {
 		}
 		c.success = nil
 	case kind == replyError:
+		r.out, c.withheld, c.undoable = append(r.out, c.withheld...), nil, false
 		if c.refusal != nil {
 			d.refusal = c.refusal // in place of the cancellation that it brought about
 		}
 	case d.hidden && kind == replyRow:
 		c.read(body)
 	case d.hidden && kind == replyComplete && c.success != nil:
-		if r.judge(c); c.passed && !c.last {
+		if r.judge(c); c.passed {
+			r.out, c.withheld = append(r.out, c.withheld...), nil
+		}
+		if c.passed && !c.last {
 			r.out, c.success = append(r.out, c.success...), nil
 		}
 	case d.hidden, kind == replyNoColumns:
@@ -89,14 +97,16 @@ func (r *relay) followCheck(d *debt, kind byte, body []byte) (visible bool) {
 	case c.refusal != nil:
 		return false
 	case kind == replyRow, kind == replyCopyData:
-		return c.admitRow(&r.ledger, kind, body)
+		return c.admitRow(&r.ledger, kind, body) && r.withhold(c, kind, body)
+	case kind == replyColumns:
+		return r.withhold(c, kind, body)
 	case kind == replyCopyOut:
 		c.binary = len(body) > 0 && body[0] != 0
 	case kind == replyComplete, kind == replySuspended, kind == replyEmpty:
 		c.suspended, c.passed = kind == replySuspended, !c.counts
 		r.ledger.followCursor(c)
 		if c.counts || c.last {
-			c.success = append(binary.BigEndian.AppendUint32([]byte{kind}, uint32(len(body))+4), body...) //nolint:gosec // a command tag
+			c.success = appendMessage(nil, kind, body)
 			return false
 		}
 	}
@@ -139,6 +149,9 @@ func (c *check) read(body []byte) {
 
 // judge compares the readings with the action's caps.
 func (r *relay) judge(c *check) {
+	if c.refusal != nil {
+		return
+	}
 	if c.problem == nil && c.after == nil {
 		c.problem = errNoCounters
 	}
@@ -171,6 +184,7 @@ func (r *relay) judge(c *check) {
 			what = "changed " + rowCount(a.outcome.Changed+changed) + " in all"
 		}
 		r.share.tries.note(a.identity, a.outcome.Changed+changed)
+		c.heldInstead = c.undoable
 	case deferred && !c.settled:
 		c.unsettled = true
 		return

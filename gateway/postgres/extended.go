@@ -104,13 +104,16 @@ func (s *session) bind(length int) error {
 	p.keep(s.request.Action.Params)
 	p.guarded = p.name != "" && (p.action.permit.Rows != nil || p.statement.Script.UsesCursors())
 	s.names.setPortal(p.name, p)
+	if s.limits.trial = s.newTrial(p.action); s.limits.trial != nil {
+		s.limits.trial.portal = p
+	}
 	if p.statement.Script.Deferred() {
 		s.names.deferred = p
 		s.scope.advance(p.action.plan.Bound, false)
 	} else {
 		s.scope.advance(p.action.plan.After, p.action.plan.ChangesCatalog) // Execute does not resolve it again
 	}
-	return s.forward(debt{kind: kindBind, portal: p, action: p.action}, length)
+	return s.forward(debt{kind: kindBind, hidden: s.limits.retrying, portal: p, action: p.action}, length)
 }
 
 func unknownStatement(name string) error {

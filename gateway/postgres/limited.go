@@ -22,6 +22,9 @@ type limits struct {
 	used     bool        // some action has had a limit
 	checking atomic.Bool // the relay must look at each row
 	counters *statement
+
+	trial    *trial // from its Bind to an Execute that comes next
+	retrying bool   // after a trial
 }
 
 // checks reports whether a statement must run under a [check].
@@ -73,12 +76,36 @@ func (s *session) executeChecked(p *portal, length int) error {
 		p.started = true
 		s.advance(a.plan)
 	}
-	err := s.runChecked(c, func(d debt) error { return s.forward(d, length) })
+	execute := func(d debt) error { return s.forward(d, length) }
+	if t := s.limits.trial; t != nil && t.portal == p && c.counts {
+		c.trial, c.undoable = t, true
+		execute = func(d debt) error { return s.forwardCopy(d, length) }
+	}
+	err := s.runChecked(c, execute)
+	switch {
+	case err == nil && c.heldInstead:
+		return s.bindAgain(c.trial)
+	case err == nil && c.trial != nil:
+		err = s.requests.drop(length)
+	}
 	p.quota, p.counted = c.quota, c.counts
 	if err == nil && starts && a.plan.Unpins {
 		err = s.repin(kindExecute)
 	}
 	return err
+}
+
+// forwardCopy sends the client's Execute on, and leaves it unread.
+func (s *session) forwardCopy(d debt, length int) error {
+	var message pgproto3.Execute
+	body, err := s.requests.peek(length)
+	if err == nil {
+		err = message.Decode(body)
+	}
+	if err != nil {
+		return err
+	}
+	return s.send(d, &message)
 }
 
 // stepQuery runs a simple query one statement at a time, over the extended
@@ -95,17 +122,14 @@ func (s *session) stepQuery(a *action, length int) error {
 	}
 	s.advance(a.plan)
 	a.open = true // until its Sync is answered
-	var c *check
-	err := s.requests.drop(length)
-	parts := script.Parts(text, a.plan)
-	for i := 0; err == nil && i < len(parts) && !s.batch.failed; i++ {
-		c = newCheck(a, parts[i])
-		c.stepped, c.last = true, i == len(parts)-1
-		err = s.runChecked(c, func(d debt) error { return s.sendStep(d, text) })
-	}
-	if err != nil {
+	c, err := s.runSteps(a, script.Parts(text, a.plan), text, length)
+	switch {
+	case err != nil:
 		s.ledger.with(func() { a.close(unanswered) })
 		return err
+	case c.heldInstead:
+		s.ledger.with(func() { a.close("") })
+		return s.queryAgain(length)
 	}
 	if s.batch.failed {
 		c = nil
@@ -115,6 +139,24 @@ func (s *session) stepQuery(a *action, length int) error {
 		err = s.repin(kindQuery)
 	}
 	return err
+}
+
+// runSteps returns the last statement's check. Only a trial that is to be held
+// leaves the Query unread.
+func (s *session) runSteps(a *action, parts []sql.Part, text string, length int) (c *check, err error) {
+	t := s.newTrial(a)
+	if t == nil {
+		err = s.requests.drop(length) // COPY data may follow
+	}
+	for i := 0; err == nil && i < len(parts) && !s.batch.failed; i++ {
+		c = newCheck(a, parts[i])
+		c.stepped, c.last, c.trial, c.undoable = true, i == len(parts)-1, t, t != nil
+		err = s.runChecked(c, func(d debt) error { return s.sendStep(d, text) })
+	}
+	if err == nil && t != nil && !c.heldInstead {
+		err = s.requests.drop(length)
+	}
+	return c, err
 }
 
 // sendStep uses the unnamed statement and portal, which a simple query replaces too.
@@ -160,7 +202,7 @@ func (s *session) runChecked(c *check, execute func(debt) error) error {
 
 func (s *session) runAndWait(c *check, execute func(debt) error) error {
 	s.limits.checking.Store(true)
-	err := s.sendChecked(c, execute)
+	err := errors.Join(s.openTrial(c.trial), s.sendChecked(c, execute))
 	if err == nil {
 		err = s.awaitCheck(c)
 	}
@@ -171,7 +213,10 @@ func (s *session) runAndWait(c *check, execute func(debt) error) error {
 	if err != nil {
 		return err
 	}
-	if s.limits.checking.Store(false); !c.passed {
+	if s.limits.checking.Store(false); c.trial != nil && (c.passed || c.heldInstead) {
+		return s.closeTrial(c)
+	}
+	if !c.passed {
 		s.limits.counters = nil // a function may have dropped it
 		return s.failChecked(c)
 	}

@@ -18,18 +18,17 @@ import (
 // its policies' functions, so a table that has it makes the preview fail instead.
 var lookSettings = []string{"SET LOCAL transaction_read_only = on", "SET LOCAL row_security = off", "SET LOCAL statement_timeout = '2s'"}
 
+var errInterrupted = problemf(codeCancelled, "wirelatch ended the session, because it was interrupted while it counted rows")
+
 // look runs a query in a session that has caught up, with those of the pending
 // Bind's parameters that it uses. It rolls back all that the query did, locks
 // included, and the client sees nothing of it.
 func (s *session) look(query string, uses map[int]bool) ([][]byte, error) {
 	before := s.ledger.standing()
-	open, undo := "BEGIN", []string{"ROLLBACK"}
-	switch {
-	case before.inBlock:
-		open, undo = "SAVEPOINT "+ownName, []string{"ROLLBACK TO " + ownName, "RELEASE " + ownName}
-	case before.working || before.status != statusIdle:
-		return nil, errors.New("it follows other statements of a pipeline, outside BEGIN") // which an error would undo
+	if !before.canUndo() {
+		return nil, errors.New("it follows other statements of a pipeline, outside BEGIN")
 	}
+	open, undo := undoing(before.inBlock)
 	defer s.setParseAside()()
 	parse, bind := s.withParams(s.charset.encode(query), uses)
 	s.scope.probing.Store(true)
@@ -37,7 +36,7 @@ func (s *session) look(query string, uses map[int]bool) ([][]byte, error) {
 		s.send(debt{kind: kindSync, hidden: true}, &pgproto3.Sync{}))
 	row, err := s.ask(undo...)
 	if now := s.ledger.standing(); sent != nil || (now.status == statusInBlock) != before.inBlock || now.status == statusFailed {
-		s.end(problemf(codeCancelled, "wirelatch ended the session, because it was interrupted while it counted rows"))
+		s.end(errInterrupted)
 	}
 	if problem, ok := errors.AsType[*sql.Error](err); ok {
 		return nil, lookFailure(problem.Code) // its message may quote data

@@ -54,6 +54,9 @@ func (p *pipe) peek(n int) ([]byte, error) {
 	return p.buffered()[headerSize : headerSize+n], nil
 }
 
+// unread puts a message before those that are waiting.
+func (p *pipe) unread(message []byte) { p.in, p.start = append(message, p.buffered()...), 0 }
+
 // pass sends the message on, in constant memory.
 func (p *pipe) pass(length int) error { return p.consume(headerSize+length, true) }
 

@@ -46,14 +46,16 @@ func (s *session) preview(_ context.Context, _ *gateway.Permit, limits policy.Ro
 	if tables, lock := script.Redefines(p.plan, p.catalog); tables != nil {
 		return s.previewDefinition(tables, lock), nil
 	}
-	writes := slices.DeleteFunc(script.Parts(p.statement.Text, p.plan), func(part sql.Part) bool { return !part.Changes })
+	parts := script.Parts(p.statement.Text, p.plan)
+	alone := len(parts) == 1
+	writes := slices.DeleteFunc(parts, func(part sql.Part) bool { return !part.Changes })
 	if len(writes) == 0 {
 		return nil, nil
 	}
-	f := s.forecast(writes)
+	f := s.forecast(writes, alone)
 	preview := f.preview(s.share.tries.rows(p.identity))
 	preview.Small = uncountable == nil && script.OnlyChangesRows(p.plan, p.catalog)
-	if uncountable != nil {
+	if p.small = preview.Small && alone; uncountable != nil {
 		preview.MaxRows = 0
 	}
 	switch {
@@ -91,12 +93,12 @@ func (f *forecast) preview(tried int64) *gateway.Preview {
 	return p
 }
 
-func (s *session) forecast(writes []sql.Part) (f forecast) {
+func (s *session) forecast(writes []sql.Part, alone bool) (f forecast) {
 	p := &s.pending
 	switch {
 	case len(writes) > maxPreviewed:
 		f.unknown = fmt.Errorf("it has more than %d writes", maxPreviewed)
-	case len(p.statement.Script.Parts(p.statement.Text, p.plan)) > 1 && p.plan.After != s.scope.current:
+	case !alone && p.plan.After != s.scope.current:
 		f.unknown = errors.New("it also changes settings or definitions")
 	}
 	mayRead := s.readsFreely()

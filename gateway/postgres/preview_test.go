@@ -4,11 +4,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/wirelatch/wirelatch/approvals"
+	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 	"github.com/wirelatch/wirelatch/internal/pgtest"
 )
@@ -188,19 +190,87 @@ func TestAboveRows(t *testing.T) {
 		s.previewOf(conn, text)
 	}
 
-	// Only running these shows how much they change.
-	for _, text := range []string{"update watched set n = 1 where id <= 2", "with gone as (delete from late where id <= 2) select 1"} {
-		if reply := wantCode(t, run(t.Context(), conn, text), "42501"); !strings.Contains(reply.Hint, "will be held") {
-			t.Errorf("hint = %q", reply.Hint)
-		}
-		hold, done := s.held(conn, text)
-		if want := "Changed 4 rows in an earlier try, which was rolled back"; hold.Preview.Summary != want {
-			t.Errorf("%s: preview is\n%s", text, hold.Preview)
-		}
-		if s.Settle(hold, true, ""); <-done != nil {
-			t.Errorf("%s failed after its approval", text)
-		}
-	}
-	s.wantStored("select count(*) from log", "4")
 	s.wantStored(untouched, "9")
+
+	// Nothing but the rollback can undo what came before in the same message.
+	const twice = "update watched set n = 1 where id = 1; update watched set n = 1 where id = 2"
+	if reply := wantCode(t, run(t.Context(), conn, twice), "42501"); !strings.Contains(reply.Hint, "will be held") {
+		t.Errorf("hint = %q", reply.Hint)
+	}
+	if got := s.previewOf(conn, twice); !strings.HasPrefix(got, earlierTry) {
+		t.Errorf("preview is\n%s", got)
+	}
+}
+
+const earlierTry = "Changed 4 rows in an earlier try, which was rolled back"
+
+func TestFirstTryIsUndoneAndHeld(t *testing.T) {
+	t.Parallel()
+	s := openStore(t, heldStoreRules("above_rows = 3"))
+	w := s.wire("coder")
+	const (
+		write = "update watched set n = n + 1 where id <= 2 returning n" // and its trigger adds two rows
+		mark  = "insert into log (n) values (9)"
+		both  = "ParseComplete BindComplete "
+	)
+	for _, tt := range []struct {
+		messages []message
+		approve  bool
+		want     string
+	}{
+		{[]message{query(write)}, true, "NoticeResponse RowDescription row[1] row[1] UPDATE_2 ready:I"},
+		{[]message{query(write)}, false, "NoticeResponse ERROR:42501 ready:I"},
+		{append(extended(write), syncMessage), true, both + "NoticeResponse row[2] row[2] UPDATE_2 ready:I"},
+		{
+			[]message{query("begin; " + mark), query(write + " -- again"), query("commit")}, true,
+			"BEGIN INSERT_0_1 ready:T NoticeResponse RowDescription row[3] row[3] UPDATE_2 ready:T COMMIT ready:I",
+		},
+		{
+			slices.Concat(extended("begin"), extended(mark), []message{parse("", write), bind("p", ""), execute("p")}, extended("commit"), []message{syncMessage}), true,
+			both + "BEGIN " + both + "INSERT_0_1 " + both + "NoticeResponse row[4] row[4] UPDATE_2 " + both + "COMMIT ready:I",
+		},
+		{append(extended(write), syncMessage), false, both + "NoticeResponse ERROR:42501 ready:I"},
+	} {
+		w.send(tt.messages...)
+		hold := s.AwaitHold()
+		if hold.Preview.Summary != earlierTry {
+			t.Errorf("preview is\n%s", hold.Preview)
+		}
+		before, _, _ := strings.Cut(tt.want, "NoticeResponse")
+		w.expect(before + "NoticeResponse")
+		s.Settle(hold, tt.approve, "")
+		w.expect(tt.want[len(before+"NoticeResponse"):])
+	}
+	s.wantStored("select count(*) || ' ' || sum(n) from log", "10 18")
+
+	// One that keeps within its cap leaves the transaction as it would have.
+	w.expect("BEGIN ready:T RowDescription row[5] UPDATE_1 ready:T "+both+"UPDATE_1 ready:T COMMIT ready:I", slices.Concat(
+		[]message{query("begin"), query("update watched set n = 5 where id = 9 returning n")},
+		extended("update watched set n = 5 where id = $1", "10"), []message{syncMessage, query("commit")})...)
+	s.wantStored("select count(*) from watched where n = 5", "2")
+}
+
+func TestGrantDoesNotBeatALimit(t *testing.T) {
+	t.Parallel()
+	s := openStore(t, heldStoreRules("max_rows = 3"))
+	if _, err := s.Gate.Grant(t.Context(), access.Grant{Agent: "coder", Endpoint: "db", Verbs: []string{"update"}, By: "test"}, time.Hour); err != nil {
+		t.Fatal(err)
+	}
+	conn := s.connect("coder")
+	mustRun(t, conn, "update parts set n = 1 where id <= 3")
+	wantCode(t, run(t.Context(), conn, "update parts set n = 1 where id > 8"), "42501")
+	s.wantStored(untouched, "9")
+}
+
+func TestHeldReadsAreNotRunForAPreview(t *testing.T) {
+	t.Parallel()
+	s := openStore(t, heldStoreRules("")+`
+hold "private" {
+  endpoints = [endpoint.db]
+  verbs     = ["select"]
+  targets   = ["public.parents"]
+}`)
+	if got := s.previewOf(s.connect("coder"), "delete from parts where id in (select id from parents)"); !strings.Contains(got, "the planner's estimate") {
+		t.Errorf("preview is\n%s", got)
+	}
 }

@@ -34,6 +34,9 @@ func (s *session) readRequests() error {
 
 // finishRequest readies the session to wait for the client, however long.
 func (s *session) finishRequest(kind byte) (err error) {
+	if kind != kindBind && kind != kindDescribe && kind != kindFlush {
+		s.limits.trial = nil
+	}
 	if s.batch.begun && kind != kindFlush && len(s.requests.buffered()) == 0 {
 		// Only its replies tell an idle server from a busy one.
 		s.requests.out, s.names.unsent = encode(s.requests.out, &pgproto3.Flush{}), nil

@@ -78,6 +78,7 @@ func (d *demo) play(ctx context.Context, once bool) error {
 	if err != nil {
 		return err
 	}
+	d.out.Print("  The card, which the agent does not see, says:\n    " + strings.ReplaceAll(plaintext.Block(hold.Preview.String()), "\n", "\n    "))
 	if once {
 		return d.finish(ctx, hold, held)
 	}

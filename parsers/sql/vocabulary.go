@@ -38,7 +38,7 @@ var Vocabulary = &policy.Vocabulary{
 		{Verb: verbDelete, Class: policy.Write, Syntax: dotted, Doc: "remove rows", Rows: policy.ChangesRows},
 		{Verb: verbLock, Class: policy.Write, Syntax: dotted, Doc: "lock a table or its rows"},
 		{Verb: verbNotify, Class: policy.Write, Syntax: policy.Word, Doc: "notify a channel"},
-		{Verb: verbTruncate, Syntax: dotted, Doc: "empty a table", Rows: policy.ChangesRows},
+		{Verb: verbTruncate, Syntax: dotted, Doc: "empty a table", Rows: policy.MayChangeRows},
 		{Verb: verbCreate, Syntax: dotted, Doc: "create an object"},
 		{Verb: verbAlter, Syntax: dotted, Doc: "change an object's definition"},
 		{Verb: verbDrop, Syntax: dotted, Doc: "drop an object"},
