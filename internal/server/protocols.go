@@ -38,6 +38,7 @@ func routes() web.Routes {
 	all, backends := web.Routes{}, new(resource.Service)
 	for _, feature := range []web.Routes{
 		web.OutlineRoutes(),
+		web.RunRoutes(),
 		exec.Routes(),
 		backends.FileRoutes(),
 		backends.ProgramRoutes(),
