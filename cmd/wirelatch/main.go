@@ -49,6 +49,8 @@ var commands = []func(*app) *cobra.Command{
 	configCommand,
 	fileCommand,
 	gitCommand,
+	toolCommand,
+	toolBridgeCommand,
 	backendCommand,
 	setupCommand,
 	mcpCommand,

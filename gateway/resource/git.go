@@ -22,8 +22,11 @@ const maxGitAdmissions = 3
 
 // ProgramRoutes are the calls for git and tools.
 func (s *Service) ProgramRoutes() web.Routes {
+	tools := &tools{Service: s}
 	return web.Routes{
-		"POST " + agentapi.GitPath: s.git,
+		"POST " + agentapi.GitPath:      s.git,
+		"POST " + agentapi.ToolRunPath:  tools.run,
+		"POST " + agentapi.ToolListPath: listTools,
 	}
 }
 

@@ -3,6 +3,7 @@ package backend
 import (
 	"github.com/wirelatch/wirelatch/resources"
 	"github.com/wirelatch/wirelatch/resources/git"
+	"github.com/wirelatch/wirelatch/resources/tool"
 )
 
 // operations are all that a gateway can ask of this machine.
@@ -15,5 +16,6 @@ func operations() []resources.Operation {
 		git.Write.Remote(),
 		git.Resolve.Remote(),
 		git.Run.Remote(),
+		tool.Run.Remote(),
 	}
 }

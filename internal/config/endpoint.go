@@ -37,6 +37,7 @@ type Endpoint struct {
 	HTTP       *HTTP
 	Kubernetes *Kubernetes
 	Exec       *Exec
+	Tool       *Tool
 }
 
 var endpointKinds = map[string]func(*block, *Endpoint){
@@ -45,6 +46,7 @@ var endpointKinds = map[string]func(*block, *Endpoint){
 	"http":       decodeHTTP,
 	"kubernetes": decodeKubernetes,
 	"exec":       decodeExec,
+	"tool":       decodeTool,
 }
 
 func decodeEndpoint(b *block) {

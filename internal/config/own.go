@@ -14,6 +14,7 @@ import (
 // file that the configuration names. Some may not exist, or be links.
 func (c *Config) OwnFiles() []string {
 	paths := append(slices.Clone(c.named), c.Gateway.StateDir)
+	paths = append(paths, c.ToolFiles()...)
 	// Only the disk can tell which of a command's arguments are its scripts.
 	addArguments := func(source credentials.Source) {
 		command, _ := source.(credentials.Command)

@@ -81,6 +81,7 @@ func (l *loader) load(files []File) (*Config, error) {
 		}
 	}
 	l.nameProfiles(blocks["profile"])
+	toolsLast(blocks["endpoint"])
 	if len(blocks["gateway"]) == 0 && len(files) > 0 {
 		blocks["gateway"] = []*block{l.emptyBlock("gateway", files)}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
+	"github.com/wirelatch/wirelatch/parsers/argv"
 	"github.com/wirelatch/wirelatch/parsers/files"
 	"github.com/wirelatch/wirelatch/parsers/kube"
 	"github.com/wirelatch/wirelatch/parsers/sql"
@@ -27,7 +28,7 @@ func runsNoProgram(vocabulary *policy.Vocabulary, verb *policy.VerbSpec) bool {
 	switch vocabulary {
 	case sql.Vocabulary, files.Vocabulary, web.Vocabulary, web.GraphQLVocabulary, web.GitVocabulary:
 		return true
-	case kube.Vocabulary:
+	case kube.Vocabulary, argv.GitVocabulary:
 		return verb.Class != policy.ByName
 	case web.MCPVocabulary:
 		return verb.Class == policy.Read

@@ -18,6 +18,9 @@ func asCommand(cfg *config.Config, q config.Question, action string) (string, bo
 	if command, ok := strings.CutPrefix(action, "$ "); ok {
 		return command, true
 	}
+	if q.Command = action; readProgram(cfg, q) != nil {
+		return action, true
+	}
 	if endpoint := cfg.Endpoints[q.Endpoint]; endpoint != nil {
 		return action, takesCommands(endpoint)
 	}
@@ -30,6 +33,9 @@ func asCommand(cfg *config.Config, q config.Question, action string) (string, bo
 }
 
 func (r *Reader) readCommand(q config.Question) (*Reading, error) {
+	if reading := readProgram(r.config, q); reading != nil {
+		return reading, nil
+	}
 	endpoint, err := endpointFor(r.config, q, "a command", takesCommands)
 	if err != nil {
 		return nil, err

@@ -144,14 +144,25 @@ func Remove(root, typ, name string) (Block, error) {
 		return Block{}, err
 	}
 	block := found[0]
+	start, end := d.span(block)
+	return block, d.save(block.file, without(d.texts[block.file], start, end))
+}
+
+// span is where a block is in its file's text. Tokens would write a tab back as a
+// space, so they only say where to cut.
+func (d *draft) span(block Block) (start, end int) {
 	all, own := d.syntax[block.file].BuildTokens(nil), block.syntax.BuildTokens(nil)
-	// Tokens would write a tab back as a space, so they only say where to cut.
-	start := len(all[:slices.Index(all, own[0])].Bytes())
-	before, after := d.texts[block.file][:start], d.texts[block.file][start+len(own.Bytes()):]
+	start = len(all[:slices.Index(all, own[0])].Bytes())
+	return start, start + len(own.Bytes())
+}
+
+// without cuts a block out of text, and leaves no second blank line.
+func without(text string, start, end int) string {
+	before, after := text[:start], text[end:]
 	if strings.HasSuffix(before, "\n\n") {
 		after = strings.TrimLeft(after, "\n")
 	}
-	return block, d.save(block.file, before+after)
+	return before + after
 }
 
 // Listing is a line for each block, or the whole text of each.

@@ -1,0 +1,112 @@
+package tool
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"io"
+	"net"
+	"os"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/wirelatch/wirelatch/internal/agentenv"
+)
+
+// BridgeCommand is the argument with which this program is run inside a tool's
+// sandbox. What follows it is for [Bridge].
+const BridgeCommand = "tool-bridge"
+
+const maxConnections = 64
+
+// A Way leads from a tool back to the gateway, where it is the agent that called it.
+type Way struct {
+	// Address is the proxy's, as agents know it.
+	Address string
+	TLS     bool
+
+	Token string
+	CA    []byte
+
+	// Placeholders are variables, as NAME=value.
+	Placeholders []string
+}
+
+// useProxy writes the authorities to file, which the tool knows as seenAs.
+func (l *launch) useProxy(address, file, seenAs string) error {
+	l.spec.Env = append(append(l.spec.Env, l.way.Placeholders...), agentenv.ForTool(l.call.Agent, l.way.Token, address, seenAs)...)
+	return os.WriteFile(file, agentenv.Bundle(l.way.CA), 0o600)
+}
+
+func (l *launch) listenOnHost(ctx context.Context, bundle string) (string, error) {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return "", err
+	}
+	l.inBackground(ctx, func(ctx context.Context) { l.forward(ctx, listener) })
+	return listener.Addr().String(), l.useProxy(listener.Addr().String(), bundle, bundle)
+}
+
+// inBackground ends work, and waits for it, once the tool has run.
+func (l *launch) inBackground(ctx context.Context, work func(context.Context)) {
+	ctx, cancel := context.WithCancel(ctx)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work(ctx)
+	}()
+	l.afterwards(func() {
+		cancel()
+		<-done
+	})
+}
+
+// forward joins each of the tool's connections to one with the gateway, until ctx ends.
+func (l *launch) forward(ctx context.Context, listener *net.TCPListener) {
+	context.AfterFunc(ctx, func() { listener.Close() })
+	var connections errgroup.Group
+	connections.SetLimit(maxConnections)
+	defer connections.Wait() //nolint:errcheck // the tool hears of a failure by its connection's end
+	for {
+		inside, err := listener.AcceptTCP()
+		if err != nil {
+			return
+		}
+		connections.Go(func() error {
+			defer inside.Close()
+			outside, err := l.dialGateway(ctx)
+			if err != nil {
+				return err
+			}
+			defer context.AfterFunc(ctx, func() {
+				inside.Close()
+				outside.Close()
+			})()
+			defer outside.Close()
+			go func() {
+				_, _ = io.Copy(outside, inside) // however it ends, the tool has no more to say
+				outside.Close()
+			}()
+			_, err = io.Copy(inside, outside)
+			return err
+		})
+	}
+}
+
+func (l *launch) dialGateway(ctx context.Context) (net.Conn, error) {
+	address := l.way.Address
+	if backend := l.call.Config.Backend; backend != nil {
+		address = backend.Gateway // and nowhere else, whatever the gateway says
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	if !l.way.TLS {
+		return conn, nil
+	}
+	settings := &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
+	settings.RootCAs.AppendCertsFromPEM(l.way.CA)
+	settings.ServerName, _, _ = net.SplitHostPort(l.way.Address)
+	return tls.Client(conn, settings), nil
+}
