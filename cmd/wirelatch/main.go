@@ -33,6 +33,7 @@ var commands = []func(*app) *cobra.Command{
 	serveCommand,
 	doctorCommand,
 	envCommand,
+	runCommand,
 	peerCommand,
 	joinCommand,
 	holdsCommand,
@@ -59,6 +60,7 @@ var commands = []func(*app) *cobra.Command{
 	hookCommand,
 	jqWorkerCommand,
 	versionCommand,
+	sandboxInitCommand,
 }
 
 // An app holds the flags that every command has.
