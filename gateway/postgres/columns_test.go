@@ -53,7 +53,7 @@ const usersSchema = `
 func TestMaskedSelections(t *testing.T) {
 	s := openWith(t, usersSchema, openRules+mask(`"public.users.email"`))
 	for text, want := range map[string]string{
-		`select*from users where id = 1`:                                                         "id|name|email\n1|ann|***",
+		`select*from users where id = 1`: "id|name|email\n1|ann|***",
 		`select "public"."users"."email" from "public"."users" where id = 2 /* email */ limit 1`: "email\n***",
 		`select u.email mail, o.* from users u join orders o on user_id = u.id`:                  "mail|id|user_id\n***|7|1",
 		`select * from orders join users u (user_id) using (user_id)`:                            "user_id|id|name|email\n1|7|ann|***",
@@ -78,6 +78,16 @@ func TestMaskedSelections(t *testing.T) {
 	}
 	if !strings.Contains(s.AuditText(), "public.users.email.masked") {
 		t.Error("the log does not say that a value was replaced")
+	}
+}
+
+func TestMasksHoldUnderRowLimits(t *testing.T) {
+	limited := strings.Replace(openRules, `"@write"]`, `"@write"]`+"\n max_rows = 1\n max_result_rows = 1", 1)
+	w := openWith(t, usersSchema, limited+mask(`"public.users.email"`)).wire("coder")
+	w.expect("RowDescription row[***] SELECT_1 RowDescription row[1] SELECT_1 ready:I", query("select email from users limit 1; select 1"))
+	w.send(append(extended("update users set name = 'x' where id = 1 returning *"), syncMessage)...)
+	if got := w.until("ready", 1); !strings.Contains(got, "row[1 x ***] UPDATE_1") {
+		t.Errorf("got %s", got)
 	}
 }
 

@@ -104,7 +104,7 @@ func (t *tracer) renamed(s *rowset, name string, columns []string) *rowset {
 			f.name = columns[i]
 		}
 		if f.sql = ""; name != "" && f.name != "" {
-			f.sql = quoteAlways(name) + "." + quoteAlways(f.name)
+			f.sql = quoteIdentifier(name) + "." + quoteIdentifier(f.name)
 		}
 	}
 	return renamed
@@ -126,7 +126,7 @@ func (t *tracer) joined(n *syntax.Node, before *level) level {
 		join.sides = both.tops
 	}
 	for _, name := range shared {
-		join.fields = append(join.fields, field{name: name, sql: quoteAlways(name)})
+		join.fields = append(join.fields, field{name: name, sql: quoteIdentifier(name)})
 		for _, side := range both.tops {
 			fields, sure := t.fieldsNamed(side, name)
 			join.vague = join.vague || !sure // it is one of those with no known name

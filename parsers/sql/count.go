@@ -68,7 +68,7 @@ func (p *Part) Count(text string, c Context, paramOIDs []uint32) (*Count, error)
 	if err != nil || len(script.statements) != 1 {
 		return nil, errNoCount
 	}
-	c.Unbound = false
+	c.Unbound, c.Columns = false, nil // only an approver sees the count
 	plan := (&Prepared{Script: script, Text: count.Query, ParamOIDs: paramOIDs, Since: c.Catalog}).Resolve(c)
 	if plan.Problem != nil || plan.After != c.Scope || slices.ContainsFunc(plan.Effects, func(e policy.Effect) bool { return e.Verb != verbSelect }) {
 		return nil, errRunsCode

@@ -28,7 +28,7 @@ func (t *tracer) replacement(c cell, reference string) string {
 	for t.view.Type(id).Kind == catalog.Domain && t.spend(1) {
 		id = t.view.Type(id).Inner
 	}
-	blank, known := blanks[uint32(id)] //nolint:gosec // the low half is the OID
+	blank, known := blanks[uint32(id)] // the low half is the OID
 	switch {
 	case known && id.Builtin():
 		blank = "'" + blank + "'"
@@ -67,7 +67,7 @@ func (t *tracer) selectOne(target *syntax.Node, found []field) []cell {
 			if start, stop, ok := t.extent(target); ok {
 				text := t.replacement(f.cells[0], t.text[start:stop])
 				if target.Get("name") == nil {
-					text += "AS " + quoteAlways(f.name) + " "
+					text += "AS " + quoteIdentifier(f.name) + " "
 				}
 				t.replace(start, stop, text)
 				f.cells[0].reach.add(f.cells[0].column, true)
@@ -142,13 +142,13 @@ func (t *tracer) spelling(sets []*rowset) (columns []string, ok bool) {
 			}
 			columns = append(columns, sides...)
 		case s.name != "" && !t.hidesAny(s):
-			columns = append(columns, quoteAlways(s.name)+".*")
+			columns = append(columns, quoteIdentifier(s.name)+".*")
 		case s.vague || slices.ContainsFunc(s.fields, func(f field) bool { return f.sql == "" || t.shifting() && t.takesRow(f.name) }):
 			return nil, false
 		default:
 			for _, f := range s.fields {
 				if t.hidesField(f) {
-					f.sql = t.replacement(f.cells[0], f.sql) + "AS " + quoteAlways(f.name)
+					f.sql = t.replacement(f.cells[0], f.sql) + "AS " + quoteIdentifier(f.name)
 				}
 				columns = append(columns, f.sql)
 			}
@@ -171,7 +171,7 @@ func (t *tracer) extent(target *syntax.Node) (start, stop int, ok bool) {
 		}
 		token := lexer.Next()
 		written := t.text[token.Start:token.Stop]
-		if name == "" && written != "*" || name != "" && written != quoteAlways(name) && (token.Kind != syntax.Word || lowerASCII(written) != name) {
+		if name == "" && written != "*" || name != "" && written != quoteIdentifier(name) && (token.Kind != syntax.Word || lowerASCII(written) != name) {
 			return 0, 0, false
 		}
 		stop = token.Stop
@@ -189,8 +189,6 @@ func (t *tracer) tableKeyword(name int) (start, stop int, found bool) {
 	}
 	return start, stop, found
 }
-
-func quoteAlways(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
 // Sent notes the plan under which the server was given the statement.
 func (p *Prepared) Sent(plan *Plan) { p.masked = plan.maskedText() }

@@ -161,5 +161,5 @@ func quoteName(name string) string {
 	if name == noColumn || name != "" && !strings.ContainsFunc(name, special) {
 		return name
 	}
-	return quoteAlways(name)
+	return quoteIdentifier(name)
 }
