@@ -29,6 +29,7 @@ type bubblewrap struct {
 	args   []string
 	frozen []string // made read-only once all that is in them is mounted
 	shared []string // real paths that are seen whole
+	empty  string   // a file, to stand for each that is hidden
 }
 
 func (b *bubblewrap) add(args ...string) { b.args = append(b.args, args...) }
@@ -39,7 +40,13 @@ func (l *launch) confine(ctx context.Context) (process.Result, error) {
 	if err != nil {
 		return process.Result{}, errNoSandbox("bubblewrap is not installed")
 	}
-	b := &bubblewrap{frozen: []string{"/"}}
+	empty, err := os.CreateTemp("", "wirelatch-tool-")
+	if err != nil {
+		return process.Result{}, err
+	}
+	defer os.Remove(empty.Name())
+	defer empty.Close()
+	b := &bubblewrap{frozen: []string{"/"}, empty: empty.Name()}
 	b.add(program, "--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--info-fd", "3")
 	b.add("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--dir", filesFolder, "--chdir", l.startFolder(filesFolder))
 	l.mountSystem(b)
@@ -84,7 +91,7 @@ func (b *bubblewrap) mount(source, target string, m mount) {
 		b.add("--tmpfs", target)
 		b.frozen = append(b.frozen, target)
 	default:
-		b.add("--ro-bind", os.DevNull, target) // which cannot be opened, since the mount allows no device
+		b.add("--ro-bind", b.empty, target) // rather than an error, which would fail a whole search
 	}
 }
 

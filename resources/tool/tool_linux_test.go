@@ -239,7 +239,7 @@ func TestWhatAToolSees(t *testing.T) {
 	r := newRig(t)
 	const everything = "grep -RlsD skip . work | sort | xargs"
 	r.prints("read", everything, "work/app/.env.example work/app/ci/build work/app/copy.txt work/app/src/main.go")
-	r.fails("read", "cat work/app/.env", "cat work/app/out", "cat work/app/pipe", "ls "+r.root, "ls "+r.ConfigPath, "ls /etc/shadow", "touch work/x", "touch /usr/x",
+	r.fails("read", "test -s work/app/.env", "cat work/app/out", "test -p work/app/pipe", "ls "+r.root, "ls "+r.ConfigPath, "ls /etc/shadow", "touch work/x", "touch /usr/x",
 		"umount work/app/.env")
 	r.prints("slow", "ls /files", "")
 	narrow := r.as(t, "narrow")

@@ -4,13 +4,13 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"io"
 	"net"
 	"os"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/wirelatch/wirelatch/internal/agentenv"
+	"github.com/wirelatch/wirelatch/internal/sandbox"
 )
 
 // BridgeCommand is the argument with which this program is run inside a tool's
@@ -82,18 +82,13 @@ func (l *launch) forward(ctx context.Context, listener *net.TCPListener) {
 				inside.Close()
 				outside.Close()
 			})()
-			defer outside.Close()
-			go func() {
-				_, _ = io.Copy(outside, inside) // however it ends, the tool has no more to say
-				outside.Close()
-			}()
-			_, err = io.Copy(inside, outside)
-			return err
+			sandbox.Splice(inside, outside)
+			return nil
 		})
 	}
 }
 
-func (l *launch) dialGateway(ctx context.Context) (net.Conn, error) {
+func (l *launch) dialGateway(ctx context.Context) (sandbox.Stream, error) {
 	address := l.way.Address
 	if backend := l.call.Config.Backend; backend != nil {
 		address = backend.Gateway // and nowhere else, whatever the gateway says
@@ -103,7 +98,7 @@ func (l *launch) dialGateway(ctx context.Context) (net.Conn, error) {
 		return nil, err
 	}
 	if !l.way.TLS {
-		return conn, nil
+		return conn.(*net.TCPConn), nil
 	}
 	settings := &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
 	settings.RootCAs.AppendCertsFromPEM(l.way.CA)
