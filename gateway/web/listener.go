@@ -129,5 +129,3 @@ func (c *client) Close() error {
 
 // replayConn lets a struct embed the type and still call the connection under it Conn.
 type replayConn = replay.Conn
-
-func closeWrite(conn net.Conn) error { return replay.CloseWrite(conn) }
