@@ -82,7 +82,7 @@ func must(t *testing.T, err error) {
 
 func (w *world) write(t *testing.T, name, content string) {
 	t.Helper()
-	must(t, os.WriteFile(filepath.Join(w.dir, name), []byte(content), 0o600))
+	must(t, os.WriteFile(filepath.Join(w.dir, name), []byte(content), 0o600)) //nolint:gosec // the test names it
 }
 
 // serveAPI answers on ports 443 and 80.

@@ -54,7 +54,7 @@ func (t *Tunnel) serveInfo(ctx context.Context) (stop func()) {
 				http.Error(w, err.Error(), http.StatusForbidden)
 				return
 			}
-			_, _ = w.Write(body) //nolint:gosec // the gateway's own JSON or PEM
+			_, _ = w.Write(body) // it fails only if the peer has gone
 		})
 	}
 	handle("GET "+box.CAPath, false, func(*machine, []byte) ([]byte, error) { return t.gate.Authority.CertificatePEM(), nil })

@@ -88,7 +88,7 @@ func AddPeer(ctx context.Context, client console.Client, options PeerOptions, no
 // IsTerminal reports whether what is written goes to a person's screen.
 func IsTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd())) //nolint:gosec // a descriptor is small
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // A Peer is one as it is listed.

@@ -16,7 +16,7 @@ func offload(udp *net.UDPConn) (trains bool) {
 		return false
 	}
 	err = raw.Control(func(descriptor uintptr) {
-		fd := int(descriptor) //nolint:gosec // a descriptor is small
+		fd := int(descriptor)
 		_ = unix.SetsockoptInt(fd, unix.IPPROTO_UDP, unix.UDP_GRO, 1)
 		if udp.LocalAddr().(*net.UDPAddr).IP.IsUnspecified() && unix.SetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_RECVPKTINFO, 1) != nil {
 			_ = unix.SetsockoptInt(fd, unix.IPPROTO_IP, unix.IP_PKTINFO, 1)
