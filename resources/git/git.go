@@ -114,7 +114,7 @@ func carryOut(ctx context.Context, call *resources.Call, job Job) (Reply, error)
 	if shared.stdin, err = io.ReadAll(call.Body); err != nil {
 		return Reply{}, err
 	}
-	unlock, err := process.Lock(ctx, process.Claim{Path: filepath.Join(shared.root.Path, job.Repository), Exclusive: shared.writes})
+	unlock, err := lock(ctx, filepath.Join(shared.root.Path, job.Repository), c.Verb != argv.GitRead)
 	if err != nil {
 		return Reply{}, err
 	}
@@ -133,6 +133,16 @@ func carryOut(ctx context.Context, call *resources.Call, job Job) (Reply, error)
 	}
 	result.Notes = append(result.Notes, r.notes...)
 	return Reply{Result: result}, r.err
+}
+
+// lock keeps refs and files still between a command's checks and its run. Linked
+// work trees share their refs, so it also takes the one that has them.
+func lock(ctx context.Context, dir string, exclusive bool) (unlock func(), _ error) {
+	claims := []process.Claim{{Path: dir, Exclusive: exclusive}}
+	if main, _, ok := strings.Cut(gitDirOf(dir), "/.git/"); ok {
+		claims = append(claims, process.Claim{Path: main + "/.git", Exclusive: exclusive})
+	}
+	return process.Lock(ctx, claims...)
 }
 
 // refusal takes what follows the text's last semicolon for what to try instead.

@@ -3,10 +3,12 @@ package git
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/wirelatch/wirelatch/credentials"
 	"github.com/wirelatch/wirelatch/internal/forbidden"
@@ -79,7 +81,9 @@ func (r *repository) configure() {
 	r.env = append(process.Inherit("HOME", "XDG_CONFIG_HOME", "TZ", "TMPDIR", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"),
 		"PATH="+strings.Join(folders, ":"), "LC_ALL=C.UTF-8", "GIT_DIR="+r.gitDir, "GIT_WORK_TREE="+r.dir,
 		"GIT_EDITOR=:", "GIT_SEQUENCE_EDITOR=:", "GIT_PAGER=cat", "GIT_TERMINAL_PROMPT=0", "GIT_ALLOW_PROTOCOL=none",
-		"GIT_NO_REPLACE_OBJECTS=1", "GIT_OPTIONAL_LOCKS=0")
+		"GIT_NO_REPLACE_OBJECTS=1", "GIT_OPTIONAL_LOCKS=0",
+		// With a clock that stands still, "5 seconds ago" is the same commit when it is checked and when it is used.
+		fmt.Sprint("GIT_TEST_DATE_NOW=", time.Now().Unix()))
 	for pair := range strings.FieldsSeq(fixedSettings) {
 		key, value, _ := strings.Cut(pair, "=")
 		r.override(key, value)
