@@ -163,7 +163,7 @@ func TestApprovalBindsTheCount(t *testing.T) {
 	}
 	s.wantStored(untouched, "18")
 	gatewaytest.Eventually(t, "the approver is told", func() bool {
-		now, err := s.Gate.Holds.Get(t.Context(), hold.ID)
+		now, err := s.Holds.Get(t.Context(), hold.ID)
 		return err == nil && strings.Contains(now.Summary(), "it changed 8 rows, more than the approval allows, and was rolled back (the limit was 7)")
 	})
 	if _, err := approveAfter("insert into parts select generate_series(31, 35)", "Changes 8 rows"); err != nil {
@@ -253,7 +253,7 @@ func TestFirstTryIsUndoneAndHeld(t *testing.T) {
 func TestGrantDoesNotBeatALimit(t *testing.T) {
 	t.Parallel()
 	s := openStore(t, heldStoreRules("max_rows = 3"))
-	if _, err := s.Gate.Grant(t.Context(), access.Grant{Agent: "coder", Endpoint: "db", Verbs: []string{"update"}, By: "test"}, time.Hour); err != nil {
+	if _, err := s.Grant(t.Context(), access.Grant{Agent: "coder", Endpoint: "db", Verbs: []string{"update"}, By: "test"}, time.Hour); err != nil {
 		t.Fatal(err)
 	}
 	conn := s.connect("coder")

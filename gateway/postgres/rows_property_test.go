@@ -169,7 +169,7 @@ func TestNoCommittedStatementExceedsItsLimit(t *testing.T) {
 			}
 			g := gatewaytest.Start(t, gatewaytest.PostgresEndpoint(t, db, address, "")+storeRules)
 			owner, agent := pgtest.Connect(t, db.OwnerURL()), hijack(t, g.DatabaseURL("coder", "db"))
-			random, within := rand.New(rand.NewPCG(9, uint64(seed))), map[bool]int{}
+			random, within := rand.New(rand.NewPCG(9, uint64(seed))), map[bool]int{} //nolint:gosec // it must repeat
 			for i := range 20 * len(protocolModes) {
 				w, mode := randomWrite(random), protocolModes[i%len(protocolModes)]
 				mustRun(t, owner, fmt.Sprintf("call refill(%d)", 3+random.IntN(8)))
