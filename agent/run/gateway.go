@@ -58,7 +58,12 @@ func Local(cfg *config.Config, options agentenv.Options) (*Gateway, error) {
 
 // Joined is the gateway at the other end of this machine's tunnel. A confined
 // command reaches it through its own loopback.
-func Joined(joined *box.Box, agent string, confined bool) (*Gateway, error) {
+func Joined(ctx context.Context, saved *box.Box, agent string, confined bool) (*Gateway, error) {
+	// With the tunnel down, its addresses would lead to whoever answers for them.
+	joined, err := saved.Current(ctx)
+	if err != nil {
+		return nil, err
+	}
 	if agent != joined.Agent {
 		return nil, fmt.Errorf("this machine has joined a gateway as agent %q; name that agent, or a local gateway's configuration with -c", joined.Agent)
 	}

@@ -71,7 +71,7 @@ func (a *app) gatewayFor(cmd *cobra.Command, token agentenv.Options, confined bo
 		case joined != nil && (cmd.Flags().Changed("ttl") || cmd.Flags().Changed("profile")):
 			return nil, usagef("a joined machine has no token for --ttl or --profile; set a profile on the agent")
 		case joined != nil:
-			return agentrun.Joined(joined, token.Agent, confined)
+			return agentrun.Joined(cmd.Context(), joined, token.Agent, confined)
 		}
 	}
 	cfg, err := a.load()

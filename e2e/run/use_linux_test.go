@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/wirelatch/wirelatch/internal/box"
 	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 	"github.com/wirelatch/wirelatch/internal/pgtest"
@@ -85,7 +87,14 @@ func TestJoinedMachine(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
 	// Stands in for the far end of the tunnel, where the peer's key is the identity.
+	describe := func(address string) box.Box {
+		return box.Box{Agent: "coder", Info: address, Proxy: address, Postgres: m.postgres}
+	}
 	far := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == box.InfoPath {
+			_ = json.NewEncoder(w).Encode(describe(r.Host))
+			return
+		}
 		if r.URL.Host == "" && strings.HasSuffix(r.URL.Path, "/watch") {
 			_ = http.NewResponseController(w).Flush()
 			<-r.Context().Done()
@@ -94,12 +103,14 @@ func TestJoinedMachine(t *testing.T) {
 		fmt.Fprintf(w, `{"asked": %q}`, r.URL)
 	}))
 	defer far.Close()
-	joined, err := json.Marshal(box.Box{Agent: "coder", Proxy: far.Listener.Addr().String(), Postgres: m.postgres})
+	joined, err := json.Marshal(describe(far.Listener.Addr().String()))
 	check(t, err)
 	m.write(m.home+"/.config/wirelatch/box/"+box.File, string(joined))
 	m.write(m.home+"/.config/wirelatch/box/"+box.TunnelFile, "hunter2")
 	m.expect(m.confined(`curl -s http://api.invalid/x && ! grep -rs hunter2 ~/.config`), 0, `"asked": "http://api.invalid/x"`)
 	m.expect(m.command(m.program, "run", "other", "--", "true"), 1, `joined a gateway as agent "coder"`)
+	far.Close()
+	m.expect(m.confined("true"), 1, "wg-quick up")
 }
 
 func TestOrdinaryWork(t *testing.T) {
@@ -111,10 +122,13 @@ func TestOrdinaryWork(t *testing.T) {
 	m.write("../library/file", "")
 	m.write("sub/file", "")
 	m.env = append(m.env, "MAX_THINKING_TOKENS=9", "MY_TOKEN=kept")
+	if version, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION); errno == 0 && version >= 9 {
+		m.env = append(m.env, "OWN_SOCKET=unix /tmp/own.sock")
+	}
 	m.outside(`touch -d '1 hour ago' wirelatch.hcl; git init -q; git add .; git commit -qm first; git worktree add -q ../tree; echo secret > untracked`)
 	m.expect(m.confined(`set -e
 		echo "$MAX_THINKING_TOKENS $MY_TOKEN"; cat ~/.claude/CLAUDE.md; test ! -e ~/.claude/.credentials.json
-		probe talk-to-self tcp 127.0.0.1:0 tcp [::1]:0
+		probe talk-to-self tcp 127.0.0.1:0 tcp [::1]:0 $OWN_SOCKET
 		mkdir -p ~/.cache/tool ~/.config/tool a b; echo settings > ~/.claude.new; mv ~/.claude.new ~/.claude.json; touch ~/.claude/x /tmp/x /dev/shm/x ../library/new
 		touch a/file; ln a/file b/file; git add -A; git commit -qm second; git show --stat`,
 		"--write", "../library", "--keep-env", "MY_TOKEN", "--hide", "untracked"), 0, "9 kept", "instructions", " 2 files changed")
