@@ -69,7 +69,7 @@ func (r *Root) OpenFolder(name string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return os.NewFile(uintptr(fd), path.Join(r.Path, name)), nil //nolint:gosec // a descriptor is never negative
+	return os.NewFile(uintptr(fd), path.Join(r.Path, name)), nil
 }
 
 // Open opens a regular file to be read.
@@ -147,7 +147,7 @@ func (r *Root) openIn(folder int, name string, access int) (*os.File, error) {
 	if err != nil {
 		return nil, r.failed(name, err)
 	}
-	file := os.NewFile(uintptr(fd), name) //nolint:gosec // a descriptor is never negative
+	file := os.NewFile(uintptr(fd), name)
 	if err = r.vetFile(name, &stat, unix.Fstat(fd, &stat)); err == nil {
 		head := make([]byte, min(stat.Size, forbidden.HeadBytes))
 		if _, err = file.ReadAt(head, 0); err == nil || errors.Is(err, io.EOF) {

@@ -150,7 +150,7 @@ func (r *Root) walkInto(ctx context.Context, w *Walk, e *Entry, after []string) 
 	if err != nil {
 		return err
 	}
-	folder := os.NewFile(uintptr(fd), path.Join(r.Path, e.Path)) //nolint:gosec // a descriptor is never negative
+	folder := os.NewFile(uintptr(fd), path.Join(r.Path, e.Path))
 	defer folder.Close()
 	return r.walk(ctx, w, folder, e.Path, e.Sight, after)
 }
@@ -160,7 +160,7 @@ func (r *Root) nextEntries(ctx context.Context, w *Walk, folder *os.File, name, 
 	if _, err := folder.Seek(0, io.SeekStart); err != nil {
 		return nil, false, r.failed(name, err)
 	}
-	prefix, fd, until := strings.TrimPrefix(name+"/", "./"), int(folder.Fd()), "" //nolint:gosec // a descriptor fits
+	prefix, fd, until := strings.TrimPrefix(name+"/", "./"), int(folder.Fd()), ""
 	byName := func(a, b Entry) int { return strings.Compare(a.name, b.name) }
 	for ctx.Err() == nil {
 		found, err := folder.ReadDir(1024)

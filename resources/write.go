@@ -122,7 +122,7 @@ func write(ctx context.Context, call *Call, change Change) (written agentapi.Fil
 	if err != nil {
 		return written, d.root.failed(d.Path, err)
 	}
-	d.file = os.NewFile(uintptr(fd), d.name) //nolint:gosec // a descriptor is never negative
+	d.file = os.NewFile(uintptr(fd), d.name)
 	defer unix.Unlinkat(d.folder, d.name, 0) //nolint:errcheck // gone already, if it was renamed
 	defer d.file.Close()
 	if d.size, err = io.Copy(d.file, io.LimitReader(call.Body, agentapi.MaxWriteBytes+1)); err == nil {
@@ -182,7 +182,7 @@ func (d *draft) commit(ctx context.Context) (agentapi.FileWritten, error) {
 	}
 	var stat unix.Stat_t
 	size := d.size
-	if err = unix.Fstat(int(old.Fd()), &stat); err == nil { //nolint:gosec // a descriptor fits
+	if err = unix.Fstat(int(old.Fd()), &stat); err == nil {
 		switch {
 		case d.Mode != agentapi.Append:
 			err = d.replace(&stat)

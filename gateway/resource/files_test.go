@@ -54,7 +54,7 @@ func TestReadParts(t *testing.T) {
 		s.refused(err, "negative")
 		s.refused(s.catError("gone"), "work/gone does not exist")
 		s.refused(s.catError(""), "work is a folder")
-		_, err = s.ReadFile(t.Context(), agentapi.FileRead{Path: "wrok/big"})
+		_, err = s.ReadFile(t.Context(), agentapi.FileRead{Path: "worc/big"})
 		s.refused(err, "did you mean work?")
 	})
 }
@@ -322,7 +322,7 @@ func TestAnApprovalFitsOnlyTheSameWrite(t *testing.T) {
 }
 
 func TestSecretsStayOutOfReplies(t *testing.T) {
-	const secret = "sk-live-0123456789" //nolint:gosec // made up
+	const secret = "sk-live-0123456789"
 	onBothBackends(t, allowFiles+fmt.Sprintf(`credential "token" "api" { secret = file(%q) }`, gatewaytest.File(t, secret)), func(t *testing.T, s *site) {
 		text := "token: " + secret + "\n"
 		s.put("settings.yml", text)

@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/wirelatch/wirelatch/audit"
 	"github.com/wirelatch/wirelatch/credentials"
 	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/gateway/web"
@@ -84,7 +83,7 @@ func admitBackend(ctx context.Context, gate *gateway.Gate, hello link.Hello, key
 	case err != nil:
 		return err
 	case !known:
-		gate.Note(ctx, audit.EventLoginFailed, from, fmt.Sprintf("backend %.80q has an unknown key, and no good invitation", hello.Name))
+		gate.LoginFailed(ctx, from, fmt.Sprintf("backend %.80q has an unknown key, and no good invitation", hello.Name))
 		return fmt.Errorf("%w: it was removed or replaced, or its code is used or too old; get a new code with `wirelatch backend add` where the gateway runs", link.ErrRefused)
 	}
 	return gate.Audit.Event(ctx, event, hello.Name, fmt.Sprintf("from %s with key %x", from, key))

@@ -143,7 +143,7 @@ func isKey(name string) bool {
 	case ".pem":
 		public := func(word string) bool { return strings.Contains(name, word) }
 		return strings.Contains(name, "priv") || (strings.Contains(name, "key") && !public("pub")) ||
-			!(name == "ca.pem" || slices.ContainsFunc([]string{"cert", "chain", "pub", "bundle", "-ca.", "_ca."}, public))
+			(name != "ca.pem" && !slices.ContainsFunc([]string{"cert", "chain", "pub", "bundle", "-ca.", "_ca."}, public))
 	case "", ".bak", ".old", ".orig", ".txt":
 		return slices.ContainsFunc([]string{"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "ssh_host_"}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 	}
