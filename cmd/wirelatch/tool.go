@@ -118,11 +118,13 @@ func toolRegisterCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			next := fmt.Sprintf("config add allow use-%s endpoints=%[1]s verbs=inspect,run", change.Name)
+			next := fmt.Sprintf("%s config add allow use-%s endpoints=%[2]s verbs=inspect,run", a.program(), change.Name)
 			if grantable {
-				next = "grant AGENT --tool " + change.Name
+				next = a.program() + " grant AGENT --tool " + change.Name
+			} else if cfg, err := a.load(); err == nil && cfg.Backend != nil {
+				next = fmt.Sprintf("where the gateway runs, wirelatch tool register %s backend=%s", change.Name, cfg.Backend.Name)
 			}
-			return show(cmd, plaintext.Block(fmt.Sprintf("Added to %s:\n%sTo let an agent use it: %s %s\n", block.At, block.Text, a.program(), next)))
+			return show(cmd, plaintext.Block(fmt.Sprintf("Added to %s:\n%sTo let an agent use it: %s\n", block.At, block.Text, next)))
 		},
 	}
 }
