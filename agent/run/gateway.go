@@ -29,6 +29,7 @@ type Gateway struct {
 	agent       string
 	environment *agentenv.Environment
 	ownFiles    []string
+	commands    judging
 
 	// Where this process dials the listeners, which need not be where the agent does.
 	proxy, postgres string
@@ -42,7 +43,7 @@ func Local(cfg *config.Config, options agentenv.Options) (*Gateway, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &Gateway{agent: options.Agent, environment: environment, ownFiles: cfg.OwnFiles()}
+	g := &Gateway{agent: options.Agent, environment: environment, ownFiles: cfg.OwnFiles(), commands: judgingOf(cfg, options.Agent)}
 	g.postgres, _ = cfg.Gateway.AgentAddress(cfg.Gateway.Postgres)
 	address, needsTLS := cfg.Gateway.AgentAddress(cfg.Gateway.Proxy)
 	if g.proxy = address; needsTLS {

@@ -68,6 +68,9 @@ func Confined(ctx context.Context, find func() (*Gateway, error), options Option
 	if err := gateway.connect(&spec); err != nil {
 		return 1, err
 	}
+	if err := gateway.gate(ctx, &spec); err != nil {
+		return 1, err
+	}
 	defer noteStartupFiles(dir).report(options)
 	return box.Run(ctx, spec)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wirelatch/wirelatch/internal/doctor"
+	"github.com/wirelatch/wirelatch/internal/sandbox"
 )
 
 func doctorCommand(a *app) *cobra.Command {
@@ -29,7 +30,7 @@ func doctorCommand(a *app) *cobra.Command {
 		if *timeout <= 0 {
 			return nil, usagef("--timeout must be longer than zero, as in 30s")
 		}
-		report = doctor.Run(cmd.Context(), doctor.Options{ConfigPath: a.configPath(), Timeout: *timeout})
+		report = doctor.Run(cmd.Context(), doctor.Options{ConfigPath: a.configPath(), Timeout: *timeout, Probe: sandbox.Probe})
 		return report, nil
 	}, doctor.Report.String)
 }

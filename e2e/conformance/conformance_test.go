@@ -24,6 +24,8 @@ type subject struct {
 	verb     string // of the attempt
 	otherUse string // a verb that lets the agent in without allowing the attempt
 
+	otherScope string // narrows that rule, where the attempt has the only verb
+
 	// connect is called while the gateway is healthy. Its attempt returns the
 	// refusal as the client sees it.
 	connect func(*gatewaytest.Gateway) (attempt func() error)
@@ -46,6 +48,7 @@ var protocols = map[string]func(*testing.T) subject{
 	"passthrough":       passthrough,
 	"kubernetes create": kubernetesCreate,
 	"kubernetes exec":   kubernetesExec,
+	"exec":              execCommand,
 }
 
 var scenarios = []struct {
@@ -79,7 +82,7 @@ func (s subject) rule(verdict, extra string) string {
 }
 
 func (s subject) policy(verdict, extra string) string {
-	return fmt.Sprintf("%s\nagent \"coder\" {}\nallow \"other\" {\n endpoints = [endpoint.%s]\n verbs = [%q]\n}\n", s.hcl, s.endpoint, s.otherUse) +
+	return fmt.Sprintf("%s\nagent \"coder\" {}\nallow \"other\" {\n endpoints = [endpoint.%s]\n verbs = [%q]\n%s\n}\n", s.hcl, s.endpoint, s.otherUse, s.otherScope) +
 		s.rule(verdict, extra)
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/internal/plaintext"
+	"github.com/wirelatch/wirelatch/internal/sandbox"
 )
 
 // A check tries one kind of link.
@@ -38,6 +39,7 @@ var checks = []check{
 	{"endpoint", false, checkEndpoints},
 	{"approver", false, checkApprovers},
 	{"tunnel", true, checkTunnel},
+	{"kernel", true, checkKernel},
 }
 
 // Options say what to examine.
@@ -46,6 +48,9 @@ type Options struct {
 
 	// Timeout is how long each check may take.
 	Timeout time.Duration
+
+	// Probe, if set, is [sandbox.Probe], which only a program that can be a sandbox's first process may call.
+	Probe func(context.Context) sandbox.Support
 }
 
 // A patient is what is being examined, and what is known of it so far.

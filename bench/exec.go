@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/wirelatch/wirelatch/internal/starter"
+)
+
+// execLoop has $1 shells start a program $2 times each, and prints when that began and ended.
+const execLoop = `date +%s%N
+for shell in $(seq $1); do
+  (n=0; while [ $n -lt $2 ]; do /bin/true build --release || kill $$; n=$((n+1)); done) &
+done
+wait; date +%s%N`
+
+// benchExec starts programs under `wirelatch run`, without the exec gate and with its preset.
+func benchExec(ctx context.Context, b *bench) error {
+	preset, err := starter.Presets([]string{"development-commands"})
+	if err != nil {
+		return err
+	}
+	g, err := b.startGateway(ctx, preset, nil)
+	if err != nil {
+		return err
+	}
+	defer g.stop()
+	ungated, err := b.startGateway(ctx, "agent \"coder\" {}", nil)
+	if err != nil {
+		return err
+	}
+	defer ungated.stop()
+	for _, shells := range []int{1, 4} {
+		var without, with []float64
+		measure := func(g *gateway, rates *[]float64) func(context.Context) (float64, error) {
+			return func(ctx context.Context) (float64, error) {
+				rate, err := b.startPrograms(ctx, g, shells)
+				*rates = append(*rates, rate)
+				return rate, err
+			}
+		}
+		work := fmt.Sprintf("programs started a second, %d at a time", shells)
+		if err := b.compare(ctx, work, route{"ungated", measure(ungated, &without)}, route{"gated", measure(g, &with)}); err != nil {
+			return err
+		}
+		if with != nil {
+			printRow([]string{"  µs that the gate adds to each", "", fmt.Sprintf("%.0f", 1e6/median(with)-1e6/median(without)), ""})
+		}
+	}
+	return nil
+}
+
+func (b *bench) startPrograms(ctx context.Context, g *gateway, shells int) (float64, error) {
+	project, err := os.MkdirTemp("", "wirelatch-bench-")
+	if err != nil {
+		return 0, err
+	}
+	defer os.RemoveAll(project)
+	binary, err := filepath.Abs(b.binary)
+	if err != nil {
+		return 0, err
+	}
+	each := max(1, int(b.duration/time.Millisecond)/shells)
+	command := exec.CommandContext(ctx, binary, "run", "-c", filepath.Join(g.dir, "wirelatch.hcl"), "coder", "--", "sh", "-c", execLoop, "sh", strconv.Itoa(shells), strconv.Itoa(each))
+	var complaints strings.Builder
+	command.Dir, command.Stderr = project, &complaints
+	output, err := command.Output()
+	var began, ended time.Duration
+	if err == nil {
+		_, err = fmt.Sscan(string(output), &began, &ended)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("wirelatch run: %w\n%s", err, &complaints)
+	}
+	return float64(each*shells) / (ended - began).Seconds(), nil
+}
