@@ -81,6 +81,10 @@ func (c *caller) find(dir int, name string) (file, error) {
 	if err != nil {
 		return at, errors.New("its folders cannot be looked into: " + err.Error())
 	}
+	if f, err := at.direct(name); !errors.Is(err, errIndirect) {
+		at.close()
+		return f, err
+	}
 	for links := 0; strings.TrimLeft(name, "/") != ""; {
 		var next file
 		next, name, err = c.step(&at, strings.TrimLeft(name, "/"), &links)
@@ -93,6 +97,27 @@ func (c *caller) find(dir int, name string) (file, error) {
 		}
 	}
 	return at, nil
+}
+
+var errIndirect = errors.New("the name must be followed step by step")
+
+// direct finds, in one call, a name below the folder that has no link in it.
+func (f *file) direct(name string) (found file, err error) {
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_BENEATH}
+	if name = strings.TrimLeft(name, "/"); name == "" {
+		return found, errIndirect
+	}
+	found.fd, err = unix.Openat2(f.fd, name, &how)
+	if errors.Is(err, unix.ENOENT) {
+		return found, kernelError(unix.ENOENT)
+	}
+	if err == nil && unix.Fstat(found.fd, &found.stat) == nil {
+		return found, nil
+	}
+	if err == nil {
+		found.close()
+	}
+	return found, errIndirect
 }
 
 // step goes from a folder to the first part of name, and returns what is left to follow.

@@ -7,21 +7,13 @@
 package execgate
 
 import (
-	"bufio"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
-	"os"
 	"sync"
-	"syscall"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/wirelatch/wirelatch/agent/client"
 	"github.com/wirelatch/wirelatch/internal/agentapi"
@@ -30,14 +22,7 @@ import (
 // Variable is "1" in the environment of a command whose execs are gated.
 const Variable = "WIRELATCH_EXEC_GATE"
 
-const (
-	maxIdleLinks = 8
-
-	// A verdict that is not there within promptMillis is probably waiting for a
-	// person, and the process that asked is then looked at every lookInterval.
-	promptMillis = 5
-	lookInterval = 100 * time.Millisecond
-)
+const maxIdleLinks = 8
 
 // ErrNoEndpoint means that the agent's commands are not judged.
 var ErrNoEndpoint = errors.New("the agent has no exec endpoint")
@@ -57,12 +42,6 @@ type Gateway struct {
 	mu     sync.Mutex
 	idle   []*link
 	closed bool
-}
-
-type link struct {
-	io.ReadWriteCloser
-	conn   net.Conn
-	reader *bufio.Reader
 }
 
 // An asker is whoever waits for a verdict.
@@ -87,14 +66,14 @@ func (g *Gateway) Close() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, l := range g.idle {
-		l.Close()
+		l.stream.Close()
 	}
 	g.idle, g.closed = nil, true
 }
 
 func (g *Gateway) dial(ctx context.Context) (*link, error) {
-	l := new(link)
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { l.conn = info.Conn }})
+	var conn net.Conn
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { conn = info.Conn }})
 	header := http.Header{"Connection": {"Upgrade"}, "Upgrade": {agentapi.ExecProtocol}}
 	response, err := g.client.Do(ctx, http.MethodPost, agentapi.ExecPath, header, nil)
 	if failure, ok := errors.AsType[*client.Error](err); ok && failure.Status == http.StatusConflict {
@@ -103,13 +82,11 @@ func (g *Gateway) dial(ctx context.Context) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	var upgraded bool
-	if l.ReadWriteCloser, upgraded = response.Body.(io.ReadWriteCloser); !upgraded {
+	if response.StatusCode != http.StatusSwitchingProtocols {
 		response.Body.Close()
 		return nil, errors.New("the gateway did not upgrade the connection; check that WIRELATCH_URL is the gateway's")
 	}
-	l.reader = bufio.NewReader(l.ReadWriteCloser)
-	return l, nil
+	return newLink(conn) // the gateway sends nothing unasked, so the body holds nothing
 }
 
 func (g *Gateway) take() (l *link) {
@@ -125,7 +102,7 @@ func (g *Gateway) give(l *link) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.closed || len(g.idle) == maxIdleLinks {
-		l.Close()
+		l.stream.Close()
 		return
 	}
 	g.idle = append(g.idle, l)
@@ -146,7 +123,7 @@ func (g *Gateway) judge(ctx context.Context, kind agentapi.FrameKind, payload st
 			g.give(l)
 			return err
 		}
-		l.Close()
+		l.stream.Close()
 		// An old connection may be to a gateway that has since restarted.
 		if fresh || ctx.Err() != nil || errors.Is(err, errGone) {
 			return fmt.Errorf("no verdict came from the gateway: %w", err)
@@ -155,15 +132,16 @@ func (g *Gateway) judge(ctx context.Context, kind agentapi.FrameKind, payload st
 }
 
 func (l *link) exchange(ctx context.Context, frame []byte, who asker) error {
-	if _, err := l.Write(frame); err != nil {
+	l.awaited = func() error {
+		if !who.present() {
+			return errGone
+		}
+		return ctx.Err()
+	}
+	if _, err := l.stream.Write(frame); err != nil {
 		return err
 	}
-	for prompt := l.answersPromptly(); ; prompt = false {
-		if !prompt {
-			if err := l.await(ctx, who); err != nil {
-				return err
-			}
-		}
+	for {
 		kind, size, err := agentapi.ReadFrameHeader(l.reader)
 		if err != nil {
 			return err
@@ -178,42 +156,5 @@ func (l *link) exchange(ctx context.Context, frame []byte, who asker) error {
 			return &Refusal{text}
 		}
 		who.tell(text)
-	}
-}
-
-// answersPromptly waits on this thread. The supervisor's goroutines are locked to
-// theirs, so Go's poller would wake a second thread only for it to wake this one.
-func (l *link) answersPromptly() (ready bool) {
-	conn := l.conn
-	if secured, ok := conn.(*tls.Conn); ok {
-		conn = secured.NetConn()
-	}
-	socket, ok := conn.(syscall.Conn)
-	if !ok {
-		return false
-	}
-	raw, err := socket.SyscallConn()
-	return err == nil && raw.Control(func(fd uintptr) {
-		n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, promptMillis) //nolint:gosec // descriptors are small
-		ready = n > 0
-	}) == nil && ready
-}
-
-// await returns once there is something to read, or nobody left to read it for.
-func (l *link) await(ctx context.Context, who asker) error {
-	for {
-		if err := l.conn.SetReadDeadline(time.Now().Add(lookInterval)); err != nil {
-			return err
-		}
-		switch _, err := l.reader.Peek(1); {
-		case err == nil:
-			return l.conn.SetReadDeadline(time.Time{})
-		case !errors.Is(err, os.ErrDeadlineExceeded):
-			return err
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case !who.present():
-			return errGone
-		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -41,14 +42,6 @@ func newListener(file *os.File) (listener, error) {
 	// From Linux 6.6, this has the two sides take turns on one core. Before, it is only slower.
 	_ = unix.IoctlSetInt(fd, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	return listener(fd), nil
-}
-
-func restarting[T any](call func() (T, error)) (T, error) {
-	for {
-		if result, err := call(); !errors.Is(err, unix.EINTR) {
-			return result, err
-		}
-	}
 }
 
 func ioctl[T any](l listener, request uintptr, argument *T) error {
@@ -90,4 +83,46 @@ func (l listener) fail(id uint64, errno unix.Errno) {
 
 func (l listener) proceed(id uint64) {
 	_ = ioctl(l, unix.SECCOMP_IOCTL_NOTIF_SEND, &response{id: id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE})
+}
+
+// A bell rings, once for each time that it is armed, if a call waits on a listener.
+type bell struct {
+	listener listener
+	epoll    *os.File
+	raw      syscall.RawConn
+}
+
+func newBell(l listener) (*bell, error) {
+	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	err = errors.Join(unix.SetNonblock(fd, true), unix.EpollCtl(fd, unix.EPOLL_CTL_ADD, int(l), &unix.EpollEvent{Events: unix.EPOLLONESHOT}))
+	b := &bell{listener: l, epoll: os.NewFile(uintptr(fd), "epoll")}
+	if err == nil {
+		b.raw, err = b.epoll.SyscallConn()
+	}
+	if err != nil {
+		b.close()
+	}
+	return b, err
+}
+
+func (b *bell) close() { b.epoll.Close() }
+
+// arm can fail only once the bell is closed.
+func (b *bell) arm(on bool) {
+	event := unix.EpollEvent{Events: unix.EPOLLONESHOT}
+	if on {
+		event.Events |= unix.EPOLLIN
+	}
+	_ = b.raw.Control(func(fd uintptr) { _ = unix.EpollCtl(int(fd), unix.EPOLL_CTL_MOD, int(b.listener), &event) })
+}
+
+// await reports false once the bell is closed.
+func (b *bell) await() bool {
+	return b.raw.Read(func(fd uintptr) bool {
+		n, _ := restarting(func() (int, error) { return unix.EpollWait(int(fd), make([]unix.EpollEvent, 1), 0) })
+		return n > 0
+	}) == nil
 }

@@ -16,8 +16,7 @@ import (
 
 const (
 	// Each call is answered by a thread that does nothing else meanwhile.
-	spareWorkers = 2
-	maxWorkers   = 512
+	maxWorkers = 512
 
 	// A process that asks again for what it was refused within searchTime is
 	// trying the next folder on its PATH.
@@ -27,13 +26,15 @@ const (
 type supervisor struct {
 	Options
 	listener listener
+	bell     *bell
 	formats  []format
 	end      context.CancelCauseFunc
 
-	mu            sync.Mutex
-	workers, idle int
-	refused       map[int]refusal       // by thread
-	watched       map[int]chan struct{} // by thread; see [supervisor.launch]
+	mu        sync.Mutex
+	workers   int
+	listening bool                  // one of them is
+	refused   map[int]refusal       // by thread
+	watched   map[int]chan struct{} // by thread; see [supervisor.launch]
 }
 
 type refusal struct {
@@ -54,11 +55,18 @@ func Supervise(ctx context.Context, notices *os.File, options Options) (err erro
 	if s.listener, err = newListener(notices); err != nil {
 		return err
 	}
+	if s.bell, err = newBell(s.listener); err != nil {
+		unix.Close(int(s.listener))
+		return fmt.Errorf("watching the exec gate: %w", err)
+	}
 	working, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	s.end, s.workers, s.idle = end, 1, 1
+	s.end, s.workers, s.listening = end, 1, true
+	context.AfterFunc(working, s.bell.close)
 	go s.work(working)
-	<-working.Done()
+	for s.bell.await() {
+		s.hire(working)
+	}
 	if err = context.Cause(working); ctx.Err() != nil || errors.Is(err, errNobodyLeft) {
 		<-ctx.Done()
 		return nil
@@ -67,55 +75,74 @@ func Supervise(ctx context.Context, notices *os.File, options Options) (err erro
 }
 
 // work answers calls on one thread, which ptrace and capabilities both belong to.
+// One worker listens at a time, so commands that come in turn wake no other thread.
 func (s *supervisor) work(ctx context.Context) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread() // ending the thread would signal any child that it once started
+	defer s.leave()
 	restore, err := keepOnlyPtrace()
 	if err != nil {
 		s.end(err)
-	} else {
-		defer restore()
+		return
 	}
-	for stay := true; stay; stay = s.rest(ctx) {
+	defer restore()
+	for stay := true; stay; {
 		n, err := s.listener.next()
 		if n == nil {
 			err = errNobodyLeft
 		}
 		if err != nil {
 			s.end(err)
+			return
 		}
-		s.engage(ctx)
-		switch {
-		case ctx.Err() == nil:
-			s.answer(ctx, n)
-		case err == nil:
-			s.listener.fail(n.id, unix.ENOSYS) // as the kernel does once the listener is closed
+		s.engage()
+		errno := unix.ENOSYS // as from the kernel, once the listener is closed
+		if ctx.Err() == nil {
+			errno = s.answer(ctx, n)
+		}
+		// The next step of a PATH search comes at once, and should find this worker listening.
+		if stay = ctx.Err() == nil && s.listenAgain(); errno != 0 {
+			s.listener.fail(n.id, errno)
 		}
 	}
 }
 
-// engage sees to it that another worker is listening.
-func (s *supervisor) engage(ctx context.Context) {
+// hire adds a worker for a call that came while all were busy.
+func (s *supervisor) hire(ctx context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.idle--; s.idle == 0 && s.workers < maxWorkers && ctx.Err() == nil {
-		s.workers, s.idle = s.workers+1, 1
+	if !s.listening && s.workers < maxWorkers && ctx.Err() == nil {
+		s.workers, s.listening = s.workers+1, true
 		go s.work(ctx)
 	}
 }
 
-// rest reports whether the worker is still needed. The last to leave closes the listener.
-func (s *supervisor) rest(ctx context.Context) bool {
+func (s *supervisor) engage() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if ctx.Err() == nil && s.idle < spareWorkers {
-		s.idle++
-		return true
+	s.listening = false
+	s.bell.arm(true)
+}
+
+// listenAgain reports false if another worker has taken over.
+func (s *supervisor) listenAgain() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.listening {
+		return false
 	}
+	s.listening = true
+	s.bell.arm(false)
+	return true
+}
+
+// leave closes the listener after the last worker.
+func (s *supervisor) leave() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.workers--; s.workers == 0 {
 		unix.Close(int(s.listener))
 	}
-	return false
 }
 
 // keepOnlyPtrace leaves this thread no right over files that the agent lacks, even as root.
@@ -130,42 +157,34 @@ func keepOnlyPtrace() (restore func(), _ error) {
 	return func() { _ = unix.Capset(header, &before[0]) }, unix.Capset(header, &after[0]) // failing leaves it with fewer
 }
 
-func (s *supervisor) answer(ctx context.Context, n *notice) {
-	if s.restartIfWatched(n) {
-		return
+// answer returns what the call is to fail with, or zero if it has been let go.
+func (s *supervisor) answer(ctx context.Context, n *notice) unix.Errno {
+	if s.isWatched(n) {
+		return restartCall
 	}
 	c, err := openCaller(s.listener, n)
 	if err != nil {
-		s.listener.fail(n.id, unix.EPERM)
-		return
+		return unix.EPERM
 	}
 	defer c.close()
 	p, err := s.plan(c)
 	if errno, ok := errors.AsType[kernelError](err); ok {
-		s.listener.fail(n.id, unix.Errno(errno)) // nothing could have started, so nobody is asked
-		return
-	}
-	if err == nil && !c.present() {
-		return
-	}
-	if err == nil && s.wasRefused(c, p) {
-		s.listener.fail(n.id, unix.EPERM)
-		return
+		return unix.Errno(errno) // nothing could have started, so nobody is asked
 	}
 	if err == nil {
+		if !c.present() || s.wasRefused(c, p) {
+			return unix.EPERM
+		}
 		if err = s.Gateway.judge(ctx, agentapi.FrameJudge, p.payload, c); err != nil {
 			s.noteRefused(c, p)
+		} else if err = s.launch(ctx, c, p); err == nil {
+			return 0
 		}
 	}
-	if err == nil {
-		err = s.launch(ctx, c, p)
+	if c.present() {
+		c.tell(inWords(err))
 	}
-	if err != nil {
-		if c.present() {
-			c.tell(inWords(err))
-		}
-		s.listener.fail(n.id, unix.EPERM)
-	}
+	return unix.EPERM
 }
 
 func inWords(err error) string {

@@ -77,16 +77,15 @@ func release(pid int) {
 	_, _ = restarting(func() (int, error) { return unix.Wait4(pid, nil, unix.WCLONE|unix.WNOTHREAD, nil) })
 }
 
-// restartIfWatched deals with a thread whose exec failed, and that made another
-// before [supervisor.launch] could stop it. The call is sent back, by way of that
+// isWatched reports a thread whose exec failed, and that made another
+// before [supervisor.launch] could stop it. The call must be sent back, by way of that
 // stop, to be made again.
-func (s *supervisor) restartIfWatched(n *notice) bool {
+func (s *supervisor) isWatched(n *notice) bool {
 	s.mu.Lock()
 	interrupted, ok := s.watched[int(n.tid)]
 	s.mu.Unlock()
 	if ok {
 		<-interrupted
-		s.listener.fail(n.id, restartCall)
 	}
 	return ok
 }
