@@ -137,10 +137,13 @@ func TestHTTP(t *testing.T) {
 	endpoint("wrong", "wrong-token", true)
 	endpoint("stranger", "right-token", false)
 	hcl += fmt.Sprintf(`endpoint "http" "many" { hosts = ["*.example.com"] }
+endpoint "tool" "cat" { command = ["cat"] }
+endpoint "tool" "absent" { command = ["no-such-program"] }
 endpoint "files" "here" { root = %q }
 endpoint "files" "gone" { root = %q }`, t.TempDir(), filepath.Join(t.TempDir(), "gone"))
 	expect(t, examine(t, hcl), "ok endpoint right: with 200", "fail endpoint wrong: refuses the credential", "fail endpoint stranger: ca_file",
-		"skip endpoint many: no one host", "ok endpoint here: can be read", "fail endpoint gone: Set root")
+		"skip endpoint many: no one host", "ok endpoint here: can be read", "fail endpoint gone: Set root",
+		"ok endpoint cat: /cat", "fail endpoint absent: Install it")
 }
 
 func TestASilentUpstreamRunsOutOfTime(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
 
 	"github.com/wirelatch/wirelatch/agent/execgate"
 	"github.com/wirelatch/wirelatch/gateway"
@@ -21,6 +22,7 @@ var endpointChecks = map[string]func(context.Context, *patient, *config.Endpoint
 	"http":       checkHTTP,
 	"kubernetes": checkKubernetes,
 	"files":      checkFiles,
+	"tool":       checkTool,
 	"exec":       checkExec,
 }
 
@@ -98,6 +100,14 @@ func checkFiles(_ context.Context, _ *patient, endpoint *config.Endpoint) []Find
 	}
 	root.Close()
 	return []Finding{found(Passed, "%s can be read", endpoint.Files.Root)}
+}
+
+func checkTool(_ context.Context, _ *patient, endpoint *config.Endpoint) []Finding {
+	program, err := exec.LookPath(endpoint.Tool.Command[0])
+	if err != nil {
+		return []Finding{found(Failed, "%v", err).mend("Install it, or give its whole path in command, at %s.", config.Position(endpoint.At))}
+	}
+	return []Finding{found(Passed, "its program is %s", program)}
 }
 
 // checkExec only warns, since agents may run on other machines than this.
