@@ -31,6 +31,7 @@ var suites = []suite{
 	{"kubernetes", benchKubernetes},
 	{"tunnel", benchTunnel},
 	{"files", benchFiles},
+	{"tools", benchTools},
 	{"exec", benchExec},
 	{"policy", benchPolicy},
 }

@@ -45,6 +45,8 @@ var protocols = map[string]func(*testing.T) subject{
 	"mcp":               mcpCall,
 	"git push":          gitPush,
 	"file write":        fileWrite,
+	"git add":           gitAdd,
+	"tool":              toolRun,
 	"passthrough":       passthrough,
 	"kubernetes create": kubernetesCreate,
 	"kubernetes exec":   kubernetesExec,
