@@ -21,6 +21,7 @@ type suite struct {
 
 var suites = []suite{
 	{"postgres", benchPostgres},
+	{"columns", benchColumns},
 	{"limits", benchLimits},
 	{"https", benchHTTPS},
 	{"holds", benchHolds},
