@@ -45,6 +45,7 @@ type tokenClaims struct {
 // A Signer mints and verifies the tokens that identify agents.
 type Signer struct {
 	sign     func(*jwt.Token) (string, error) // a closure, so that fmt cannot reach the key
+	signRaw  func(message []byte) []byte
 	public   ed25519.PublicKey
 	keyID    string
 	verified *lru.Cache[string, Claims]
@@ -70,6 +71,7 @@ func OpenSigner(stateDir string) (*Signer, error) {
 	fingerprint := sha256.Sum256(public)
 	return &Signer{
 		sign:     func(token *jwt.Token) (string, error) { return token.SignedString(key) },
+		signRaw:  func(message []byte) []byte { return ed25519.Sign(key, message) },
 		public:   public,
 		keyID:    hex.EncodeToString(fingerprint[:4]),
 		verified: verified,

@@ -1,0 +1,42 @@
+package credentials
+
+import (
+	"crypto/ed25519"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Sign signs a checkpoint of the audit log, and says with which key. The
+// message must begin with text that no token can.
+func (s *Signer) Sign(message []byte) (key ed25519.PublicKey, signature []byte) {
+	return s.public, s.signRaw(message)
+}
+
+// PublicKeys returns every key that [Signer.Sign] has ever used.
+func (s *Signer) PublicKeys() []ed25519.PublicKey { return []ed25519.PublicKey{s.public} }
+
+// CheckpointKeys returns the keys with which the gateway or backend that owns
+// stateDir signs its audit log. It creates none.
+func CheckpointKeys(stateDir string) (keys []ed25519.PublicKey, _ error) {
+	exists := func(name string) bool {
+		_, err := os.Stat(filepath.Join(stateDir, name))
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	if exists(signingKeyFile) {
+		signer, err := OpenSigner(stateDir)
+		if err != nil {
+			return nil, err
+		}
+		keys = signer.PublicKeys()
+	}
+	if exists(identityFile) {
+		identity, err := OpenIdentity(stateDir)
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, identity.Public)
+	}
+	return keys, nil
+}
