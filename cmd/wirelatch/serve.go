@@ -7,8 +7,8 @@ import (
 
 	"github.com/wirelatch/wirelatch/internal/agentenv"
 	"github.com/wirelatch/wirelatch/internal/cli"
+	"github.com/wirelatch/wirelatch/internal/fit"
 	"github.com/wirelatch/wirelatch/internal/server"
-	"github.com/wirelatch/wirelatch/internal/threads"
 )
 
 func serveCommand(a *app) *cobra.Command {
@@ -27,7 +27,7 @@ func serveCommand(a *app) *cobra.Command {
 				return err
 			}
 			cmd.Print(cli.Listening(gateway.Gate.Config(), a.program()) + cli.ConsoleLink(gateway.Console.OperatorLink(), a.program()))
-			go threads.Fit(ctx)
+			go fit.ToLoad(ctx)
 			defer log.Info("stopped")
 			return gateway.Run(ctx)
 		},

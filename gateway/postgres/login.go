@@ -153,6 +153,7 @@ func (s *session) welcome() error {
 	for _, name := range slices.Sorted(maps.Keys(s.backend.ParameterStatuses)) {
 		messages = append(messages, &pgproto3.ParameterStatus{Name: name, Value: s.backend.ParameterStatuses[name]})
 	}
+	s.backend.ParameterStatuses, s.backend.Frontend, s.backend.Config = nil, nil, nil // most of a session's memory
 	if err := s.writeClient(encode(nil, messages...)); err != nil {
 		return err
 	}

@@ -51,12 +51,18 @@ func Serve(ctx context.Context, gate *gateway.Gate, listener net.Listener) error
 			stay, evict := context.WithCancel(ctx)
 			g := &greeting{server: srv, raw: conn, conn: conn, leaveLobby: strangers.enter(evict)}
 			connections.Go(func() {
-				defer conn.Close()
+				var s *session
+				// A goroutine of its own spares the session the deep stack of its login.
+				defer connections.Go(func() {
+					defer conn.Close()
+					defer srv.survivePanic()
+					if s != nil {
+						s.run(ctx)
+					}
+				})
 				defer srv.survivePanic()
 				defer evict()
-				if s := g.greet(stay); s != nil {
-					s.run(ctx)
-				}
+				s = g.greet(stay)
 			})
 		case errors.Is(err, net.ErrClosed):
 			return nil

@@ -82,21 +82,24 @@ func (s *session) run(ctx context.Context) {
 	defer s.register(s)()
 	defer s.upstream.permit.Watch(&s.connect, s.stillValid, func(err error) { s.end(errors.New(err.Error())) })()
 
-	var running sync.WaitGroup
-	running.Go(func() {
+	var (
+		running   sync.WaitGroup
+		abandoned bool
+	)
+	running.Add(1)
+	context.AfterFunc(s.ctx, func() {
+		defer running.Done()
+		abandoned = s.ledger.busy()
+		s.ledger.close()
+		s.hangUp()
+	})
+	work := func(direction func()) {
 		defer s.end(errQuiet)
 		defer s.survivePanic()
-		s.relayReplies()
-	})
-	running.Go(func() {
-		defer s.end(errQuiet)
-		defer s.survivePanic()
-		s.serveClient()
-	})
-	<-s.ctx.Done()
-	abandoned := s.ledger.busy()
-	s.ledger.close()
-	s.hangUp()
+		direction()
+	}
+	running.Go(func() { work(s.relayReplies) })
+	work(s.serveClient)
 	running.Wait()
 	if abandoned {
 		s.cancelUpstream(context.WithoutCancel(ctx))
