@@ -33,6 +33,7 @@ var suites = []suite{
 	{"tunnel", benchTunnel},
 	{"files", benchFiles},
 	{"tools", benchTools},
+	{"run", benchRun},
 	{"exec", benchExec},
 	{"policy", benchPolicy},
 }

@@ -10,8 +10,7 @@ import (
 	"time"
 )
 
-// benchRun times `wirelatch run` from its start to its exit, in a repository that
-// holds the configuration.
+// benchRun times `wirelatch run` from its start to its exit, in a repository.
 func benchRun(ctx context.Context, b *bench) error {
 	g, err := b.startGateway(ctx, "", nil)
 	if err != nil {
@@ -27,7 +26,8 @@ func benchRun(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	if err := runProgram(ctx, httpWay{}, g.dir, "git", "init"); err != nil {
+	project := filepath.Join(home, "project")
+	if err := runProgram(ctx, httpWay{}, home, "git", "init", project); err != nil {
 		return err
 	}
 	fmt.Println()
@@ -37,7 +37,7 @@ func benchRun(ctx context.Context, b *bench) error {
 		var seconds []float64
 		for end := time.Now().Add(b.duration); len(seconds) == 0 || time.Now().Before(end); {
 			command := exec.CommandContext(ctx, binary, strings.Fields(line)...)
-			command.Dir, command.Env = g.dir, []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}
+			command.Dir, command.Env = project, []string{"HOME=" + home, "PATH=" + os.Getenv("PATH"), "WIRELATCH_CONFIG=" + filepath.Join(g.dir, "wirelatch.hcl")}
 			started := time.Now()
 			if output, err := command.CombinedOutput(); err != nil {
 				return fmt.Errorf("wirelatch %s: %w\n%s", line, err, output)
