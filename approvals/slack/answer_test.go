@@ -19,7 +19,7 @@ func TestApproveDenyAndApproveForATime(t *testing.T) {
 		r.click(listed, card, "Approve once")
 		r.wantsRecord("hold-approved", listed.ID) // before the acknowledgement
 		r.wants("psql's output", output(), "UPDATE 3")
-		r.wantsControls(r.card(raise, listed.ID, "3 rows"))
+		r.wantsControls(r.card(raise, listed.ID, "it ran: UPDATE, 3 rows"))
 
 		output = r.psql(raise + "0")
 		r.click(member, r.card(raise+"0"), "Deny with a note…")
@@ -117,7 +117,7 @@ func TestForgedRequests(t *testing.T) {
 	}
 	r.wantsPending()
 	r.click(listed, card, "Approve once")
-	r.card("3 rows")
+	r.card("it ran: UPDATE, 3 rows")
 }
 
 func TestQuorumNeedsTwoPeople(t *testing.T) {
@@ -130,7 +130,7 @@ func TestQuorumNeedsTwoPeople(t *testing.T) {
 	r.wantsPending()
 	r.click(member, card, "Approve once")
 	r.wants("psql's output", output(), "UPDATE 3")
-	r.card(listed.ID, member.ID, "3 rows")
+	r.card(listed.ID, member.ID, "it ran: UPDATE, 3 rows")
 }
 
 func TestGroupThatCannotBeListedGivesNoRight(t *testing.T) {

@@ -110,5 +110,5 @@ func TestCardTooLargeForSlackIsAnsweredElsewhere(t *testing.T) {
 	}
 	r.Settle(r.AwaitHold(), true, "")
 	r.wants("psql's output", output(), "UPDATE 3")
-	r.wantsControls(r.card("3 rows"))
+	r.wantsControls(r.card("it ran: UPDATE, 3 rows"))
 }

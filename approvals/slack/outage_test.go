@@ -29,7 +29,7 @@ func TestRestartKeepsTheCard(t *testing.T) {
 		r.awaitConnection()
 		r.click(listed, card, "Approve once")
 		r.wants("the retry's output", r.psql(raise)(), "UPDATE 3")
-		r.wantsControls(r.card("3 rows"))
+		r.wantsControls(r.card("it ran: UPDATE, 3 rows"))
 		r.wantsMessages(1)
 	})
 }
