@@ -94,7 +94,7 @@ func (g *Gateway) accept(ctx context.Context, to agentapi.Destination) func(net.
 		defer conn.Close()
 		var gateway sandbox.Stream
 		if route.Postgres {
-			gateway, err = dial(ctx, g.postgres)
+			gateway, err = g.dial(ctx, g.postgres)
 		} else {
 			gateway, err = g.tunnel(ctx, net.JoinHostPort(to.Host, to.Port))
 		}
@@ -115,7 +115,7 @@ func (s bufferedStream) Read(p []byte) (int, error) { return s.reader.Read(p) }
 // tunnel asks the proxy for a connection, as the program should have. The answer
 // has no deadline, since it may wait for a person.
 func (g *Gateway) tunnel(ctx context.Context, address string) (sandbox.Stream, error) {
-	conn, err := dial(ctx, g.proxy)
+	conn, err := g.dial(ctx, g.proxy)
 	if err != nil {
 		return nil, err
 	}

@@ -35,6 +35,7 @@ type Gateway struct {
 	proxy, postgres string
 	proxyTLS        *tls.Config // nil for none
 	api             *client.Client
+	open            func(ctx context.Context, address string) (net.Conn, error)
 }
 
 // Local mints a token for the gateway that cfg describes.
@@ -44,6 +45,9 @@ func Local(cfg *config.Config, options agentenv.Options) (*Gateway, error) {
 		return nil, err
 	}
 	g := &Gateway{agent: options.Agent, environment: environment, ownFiles: cfg.OwnFiles(), commands: judgingOf(cfg, options.Agent)}
+	g.open = func(ctx context.Context, address string) (net.Conn, error) {
+		return (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
+	}
 	g.postgres, _ = cfg.Gateway.AgentAddress(cfg.Gateway.Postgres)
 	address, needsTLS := cfg.Gateway.AgentAddress(cfg.Gateway.Proxy)
 	if g.proxy = address; needsTLS {
@@ -60,7 +64,6 @@ func Local(cfg *config.Config, options agentenv.Options) (*Gateway, error) {
 // Joined is the gateway at the other end of this machine's tunnel. A confined
 // command reaches it through its own loopback.
 func Joined(ctx context.Context, saved *box.Box, agent string, confined bool) (*Gateway, error) {
-	// With the tunnel down, its addresses would lead to whoever answers for them.
 	joined, err := saved.Current(ctx)
 	if err != nil {
 		return nil, err
@@ -76,8 +79,9 @@ func Joined(ctx context.Context, saved *box.Box, agent string, confined bool) (*
 	if err != nil {
 		return nil, err
 	}
-	g := &Gateway{agent: agent, environment: environment, proxy: joined.Proxy, postgres: joined.Postgres}
+	g := &Gateway{agent: agent, environment: environment, proxy: joined.Proxy, postgres: joined.Postgres, open: box.Dial}
 	g.api = client.New("http://"+joined.Proxy, g.token(), nil)
+	g.api.DialWith(box.Dial)
 	return g, nil
 }
 

@@ -18,6 +18,10 @@ const (
 
 	// A hidden file keeps its size and time, but not the rest of what git compares.
 	gitSettings = "\n[core]\n\tcheckStat = minimal\n\ttrustctime = false\n"
+
+	// Git saves its settings by way of config.lock, which the command could write to
+	// meanwhile. Holding that lock has the user's git refuse instead.
+	gitLock = "# `wirelatch run` holds this lock while an agent works here. Remove it only if none does.\n"
 )
 
 // addRepositories lets the command commit, and not change what the user's own
@@ -116,7 +120,7 @@ func (l *layout) guardGitDir(gitDir, top string) error {
 	if err := os.Mkdir(hooks, 0o755); err != nil && !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrPermission) { //nolint:gosec // as git makes it
 		return err
 	}
-	l.addRule(sandbox.Path{Name: settings, Access: sandbox.Frozen, Text: gitSettings, Cut: gitLogins})
+	l.addRule(sandbox.Path{Name: settings, Access: sandbox.Frozen, Text: gitSettings, Cut: gitLogins, Lock: gitLock})
 	l.add(sandbox.Frozen, hooks, filepath.Join(gitDir, "config.worktree"))
 	l.add(sandbox.Absent, filepath.Join(gitDir, "commondir")) // it would name another folder's settings and hooks
 	for _, match := range regexp.MustCompile(`(?im)^\s*(hooksPath|worktree)\s*=\s*"?([^"\r\n]+)`).FindAllStringSubmatch(readSmall(settings), -1) {

@@ -38,7 +38,7 @@ func (g *Gateway) connect(spec *sandbox.Spec) error {
 			Address: netip.AddrPortFrom(address.Unmap(), uint16(port)),
 			Serve: func(ctx context.Context, conn *net.TCPConn) {
 				defer conn.Close()
-				if gateway, err := dial(ctx, outside); err == nil {
+				if gateway, err := g.dial(ctx, outside); err == nil {
 					sandbox.Splice(conn, gateway)
 				}
 			},
@@ -50,8 +50,8 @@ func (g *Gateway) connect(spec *sandbox.Spec) error {
 	return nil
 }
 
-func dial(ctx context.Context, address string) (*net.TCPConn, error) {
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
+func (g *Gateway) dial(ctx context.Context, address string) (*net.TCPConn, error) {
+	conn, err := g.open(ctx, address)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/wirelatch/wirelatch/internal/agentenv"
+	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/internal/forbidden"
 	"github.com/wirelatch/wirelatch/internal/sandbox"
 )
@@ -64,14 +66,13 @@ func (g *Gateway) paths(dir string, credentialFiles []string, options Options) (
 	for _, name := range []string{"/run/current-system", "/run/opengl-driver"} { // NixOS's programs
 		l.addRule(sandbox.Path{Name: name, Access: sandbox.ReadOnly, Optional: true})
 	}
+	advice := g.howToMoveOut(dir)
 	for _, name := range g.ownFiles {
+		access := sandbox.Hidden
 		if isPublic(name) {
-			l.paths = append(l.paths, sandbox.Path{Name: name, Access: sandbox.Frozen})
-			continue
+			access = sandbox.Frozen
 		}
-		// Git would take a folder of policy with no names in it for a deleted one.
-		ignored := readSmall(filepath.Join(name, ".gitignore")) == "*\n"
-		l.addRule(sandbox.Path{Name: name, Access: sandbox.Hidden, Listed: !ignored})
+		l.paths = append(l.paths, sandbox.Path{Name: name, Access: access, Apart: advice})
 	}
 	entries, _ := os.ReadDir(dir) // the sandbox says so if it cannot be used
 	for _, entry := range entries {
@@ -87,6 +88,24 @@ func (g *Gateway) paths(dir string, credentialFiles []string, options Options) (
 		return nil, fmt.Errorf("cannot guard git's settings: %w", err)
 	}
 	return l.paths, nil
+}
+
+// howToMoveOut is for a gateway that has files where the command may write. Those
+// beside ./wirelatch.hcl go along with it, so that its names for them still hold.
+func (g *Gateway) howToMoveOut(dir string) string {
+	var names []string
+	for _, path := range g.ownFiles {
+		if resolved(filepath.Dir(path)) == dir && exists(path) {
+			names = append(names, agentenv.ShellWord(filepath.Base(path)))
+		}
+	}
+	outside, err := config.OutsidePath()
+	if err != nil || exists(outside) || !slices.Contains(names, config.DefaultName) {
+		return "Keep the configuration, its state_dir and the files that it names outside the working folder and those of --write."
+	}
+	folder := agentenv.ShellWord(filepath.Dir(outside))
+	return fmt.Sprintf("Stop the gateway, and move its files to where every command run in this folder looks first:\n  mkdir -p %s && mv -- %s %[1]s\n"+
+		"Other relative paths in it, such as root = \".\", will then start there.", folder, strings.Join(names, " "))
 }
 
 // isPublic reports whether a file that the configuration names is a program or

@@ -2,10 +2,13 @@ package main
 
 import (
 	"errors"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/plaintext"
 	"github.com/wirelatch/wirelatch/internal/starter"
 )
 
@@ -15,12 +18,14 @@ func initCommand(a *app) *cobra.Command {
 	var (
 		url     string
 		presets []string
+		outside bool
 	)
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Write a starter policy: reads allowed, row changes held, the rest denied",
 		Example: `  wirelatch init --postgres "$DATABASE_URL"
-  wirelatch init --preset github-contributor,anthropic-api > wirelatch.hcl`,
+  wirelatch init --preset github-contributor,anthropic-api > wirelatch.hcl
+  wirelatch init --outside --preset development-commands`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return errUsage
@@ -28,8 +33,16 @@ func initCommand(a *app) *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if outside {
+				if a.configFlag != "" || os.Getenv("WIRELATCH_CONFIG") != "" {
+					return usagef("--outside picks the file's place; leave out either it, or -c and WIRELATCH_CONFIG")
+				}
+				if a.usual, err = config.OutsidePath(); err != nil {
+					return err
+				}
+			}
 			if cmd.Flags().Changed("preset") {
-				return printPresets(cmd, presets)
+				return givePresets(cmd, a, presets, outside)
 			}
 			database := starter.Example()
 			if cmd.Flags().Changed("postgres") {
@@ -46,17 +59,24 @@ func initCommand(a *app) *cobra.Command {
 	}
 	cmd.SetFlagErrorFunc(func(*cobra.Command, error) error { return errUsage })
 	cmd.Flags().StringVar(&url, "postgres", "", "the `URL` of the database to guard; its password is kept outside this folder")
-	cmd.Flags().StringSliceVar(&presets, "preset", nil, "print a ready-made `policy` with its tests, and write nothing: "+strings.Join(starter.PresetNames(), ", "))
+	cmd.Flags().BoolVar(&outside, "outside", false, "keep this folder's policy in your configuration folder, as run needs")
+	cmd.Flags().StringSliceVar(&presets, "preset", nil, "print a ready-made `policy` with its tests, or with --outside write it: "+strings.Join(starter.PresetNames(), ", "))
 	return cmd
 }
 
-func printPresets(cmd *cobra.Command, names []string) error {
+func givePresets(cmd *cobra.Command, a *app, names []string, save bool) error {
 	if cmd.Flags().Changed("postgres") {
 		return usagef("--postgres writes a file and --preset prints a policy; give one of them")
 	}
 	text, err := starter.Presets(names)
 	if err != nil {
 		return usageError{err}
+	}
+	if save {
+		if err := starter.Create(a.usual, []byte(text)); err != nil {
+			return err
+		}
+		text = plaintext.Line("Wrote "+a.usual+".") + "\n"
 	}
 	return show(cmd, text)
 }

@@ -23,8 +23,6 @@ import (
 const (
 	exitFailure = 1 // a failed check or a refusal
 	exitUsage   = 2
-
-	defaultConfig = "wirelatch.hcl"
 )
 
 var commands = []func(*app) *cobra.Command{
@@ -66,10 +64,33 @@ var commands = []func(*app) *cobra.Command{
 // An app holds the flags that every command has.
 type app struct {
 	configFlag string
+	usual      string // see usualConfig
 }
 
 func (a *app) configPath() string {
-	return cmp.Or(a.configFlag, os.Getenv("WIRELATCH_CONFIG"), defaultConfig)
+	if named := cmp.Or(a.configFlag, os.Getenv("WIRELATCH_CONFIG")); named != "" {
+		return named
+	}
+	return a.usualConfig()
+}
+
+// usualConfig prefers the file outside this folder to one in it, which an agent could have left.
+func (a *app) usualConfig() string {
+	if a.usual != "" {
+		return a.usual
+	}
+	a.usual = config.DefaultName
+	if outside, err := config.OutsidePath(); err == nil && exists(outside) {
+		if a.usual = outside; exists(config.DefaultName) {
+			fmt.Fprintf(os.Stderr, "wirelatch: using %s, and not ./%s\n", plaintext.Line(outside), config.DefaultName)
+		}
+	}
+	return a.usual
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 func (a *app) load() (*config.Config, error) { return config.Load(a.configPath()) }
@@ -81,7 +102,7 @@ func (a *app) settings() (config.Settings, error) { return cli.LoadSettings(a.co
 // program is what to type in another terminal, in this folder, to mean the same configuration.
 func (a *app) program() string {
 	program := agentenv.ShellWord(os.Args[0])
-	if path := a.configPath(); path != defaultConfig {
+	if path := a.configPath(); path != a.usual {
 		program += " -c " + agentenv.ShellWord(path)
 	}
 	return program
@@ -108,7 +129,7 @@ func run() int {
 		PersistentPreRun: func(*cobra.Command, []string) { started = true },
 	}
 	root.SetOut(os.Stdout)
-	root.PersistentFlags().StringVarP(&a.configFlag, "config", "c", "", "a configuration `file` or folder (default $WIRELATCH_CONFIG, then "+defaultConfig+")")
+	root.PersistentFlags().StringVarP(&a.configFlag, "config", "c", "", "a configuration `file` or folder (default $WIRELATCH_CONFIG, then that of init --outside, then "+config.DefaultName+")")
 	for _, command := range commands {
 		root.AddCommand(command(&a))
 	}

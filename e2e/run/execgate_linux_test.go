@@ -44,8 +44,8 @@ func TestTheExecGate(t *testing.T) {
 	wait(0, "until a person answers", "stand-in publish --otp 123456")
 
 	// The log has all that a replay needs, and what learning does.
-	m.outside(`sed 's/contains(exec.places, "home") ||/contains(exec.places, "inside") ||/' wirelatch.hcl >stricter.hcl`)
-	m.expect(m.command(m.program, "policy", "diff", "wirelatch.hcl", "stricter.hcl", "--audit", "state/audit"), 0, `allow -> deny by deny "remove-home-or-root": 1,`)
+	m.outside(`sed 's/contains(exec.places, "home") ||/contains(exec.places, "inside") ||/' $WIRELATCH_CONFIG >stricter.hcl`)
+	m.expect(m.command(m.program, "policy", "diff", policy, "stricter.hcl", "--audit", "../ops/state/audit"), 0, `allow -> deny by deny "remove-home-or-root": 1,`)
 	m.expect(m.command(m.program, "policy", "learn", "coder", "--all"), 0, "/usr/bin/git")
 	m.expect(m.command(m.program, "policy", "explain", "rm -rf ~"), 0, "Verdict   deny")
 	m.expect(m.command(m.program, "doctor"), 0, "ok    kernel: `wirelatch run` can confine", "ok    endpoint commands")

@@ -29,8 +29,8 @@ func TestMain(m *testing.M) {
 	pgtest.Main(m)
 }
 
-// A machine is a stand-in for a user's: a home, and a project in it with the
-// default configuration and a git repository.
+// A machine is a stand-in for a user's: a home, and a project in it, beside
+// which the configuration has a folder that the command can see.
 type machine struct {
 	t                  *testing.T
 	base, home, work   string
@@ -41,6 +41,8 @@ type machine struct {
 	kernel             []string // see becomeUser
 }
 
+const policy = "../ops/wirelatch.hcl"
+
 func newMachine(t *testing.T) *machine {
 	t.Helper()
 	base, err := os.MkdirTemp("", "wirelatch-run-")
@@ -50,10 +52,17 @@ func newMachine(t *testing.T) *machine {
 		t: t, base: base, home: base + "/home", work: base + "/home/code/project", program: testprograms.Wirelatch(t),
 		proxy: gatewaytest.FreeAddress(t), postgres: gatewaytest.FreeAddress(t), console: gatewaytest.FreeAddress(t),
 	}
-	m.env = []string{"HOME=" + m.home, "PATH=" + m.home + "/bin:/usr/local/bin:/usr/bin:/bin", "GORACE=atexit_sleep_ms=0", "BASE=" + base, "TERM=dumb"}
+	m.env = []string{"HOME=" + m.home, "PATH=" + m.home + "/bin:/usr/local/bin:/usr/bin:/bin", "GORACE=atexit_sleep_ms=0", "BASE=" + base, "TERM=dumb", "WIRELATCH_CONFIG=" + m.path(policy)}
+	check(t, os.MkdirAll(m.work, 0o700))
 	m.write(m.home+"/.gitconfig", "[user]\n\tname = Test\n\temail = test@example.com\n")
 	m.configure("")
 	return m
+}
+
+// withoutConfiguration leaves the machine as it is before `wirelatch init`.
+func (m *machine) withoutConfiguration() {
+	check(m.t, os.Remove(m.path(policy)))
+	m.env = append(m.env, "WIRELATCH_CONFIG=")
 }
 
 func check(t *testing.T, err error) {
@@ -67,7 +76,7 @@ func (m *machine) configText(hcl string) string {
 	return fmt.Sprintf("gateway {\n postgres = %q\n proxy = %q\n console = %q\n%s}\nagent \"coder\" {}\n%s", m.postgres, m.proxy, m.console, m.advertise, hcl)
 }
 
-func (m *machine) configure(hcl string) { m.write("wirelatch.hcl", m.configText(hcl)) }
+func (m *machine) configure(hcl string) { m.write(policy, m.configText(hcl)) }
 
 func (m *machine) path(name string) string {
 	if filepath.IsAbs(name) {

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/wirelatch/wirelatch/internal/agentapi"
 	"github.com/wirelatch/wirelatch/internal/box"
 	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 	"github.com/wirelatch/wirelatch/internal/pgtest"
@@ -48,9 +49,9 @@ func TestClientsReachOnlyTheGateway(t *testing.T) {
 		host = strings.Replace(host, "127.0.0.1", "example.com", 1)
 		m.write(m.base+"/hosts", "127.0.0.1 localhost example.com\n")
 	}
-	m.write("token", "hunter2hunter2")
-	m.write("password", pgtest.Password)
-	m.write("api.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: api.Certificate().Raw})))
+	m.write("../ops/token", "hunter2hunter2")
+	m.write("../ops/password", pgtest.Password)
+	m.write("../ops/api.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: api.Certificate().Raw})))
 	m.advertise = "advertise = \"localhost\"\n"
 	m.configure(fmt.Sprintf(`credential "password" "db" {
   user   = %q
@@ -86,6 +87,7 @@ endpoint "postgres" "db" {
 func TestJoinedMachine(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
+	m.withoutConfiguration()
 	// Stands in for the far end of the tunnel, where the peer's key is the identity.
 	describe := func(address string) box.Box {
 		return box.Box{Agent: "coder", Info: address, Proxy: address, Postgres: m.postgres}
@@ -94,6 +96,9 @@ func TestJoinedMachine(t *testing.T) {
 		if r.URL.Path == box.InfoPath {
 			_ = json.NewEncoder(w).Encode(describe(r.Host))
 			return
+		}
+		if r.URL.Path == agentapi.ExecPath {
+			w.WriteHeader(http.StatusConflict)
 		}
 		if r.URL.Host == "" && strings.HasSuffix(r.URL.Path, "/watch") {
 			_ = http.NewResponseController(w).Flush()
@@ -125,7 +130,7 @@ func TestOrdinaryWork(t *testing.T) {
 	if version, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION); errno == 0 && version >= 9 {
 		m.env = append(m.env, "OWN_SOCKET=unix /tmp/own.sock")
 	}
-	m.outside(`touch -d '1 hour ago' wirelatch.hcl; git init -q; git add .; git commit -qm first; git worktree add -q ../tree; echo secret > untracked`)
+	m.outside(`git init -q; git add .; git commit -qm first; git worktree add -q ../tree; echo secret > untracked`)
 	m.expect(m.confined(`set -e
 		echo "$MAX_THINKING_TOKENS $MY_TOKEN"; cat ~/.claude/CLAUDE.md; test ! -e ~/.claude/.credentials.json
 		probe talk-to-self tcp 127.0.0.1:0 tcp [::1]:0 $OWN_SOCKET
@@ -134,7 +139,7 @@ func TestOrdinaryWork(t *testing.T) {
 		"--write", "../library", "--keep-env", "MY_TOKEN", "--hide", "untracked"), 0, "9 kept", "instructions", " 2 files changed")
 	m.outside(`test -e ../library/new; test ! -e ~/.claude.json; test ! -e ~/.claude/x; test ! -e ~/.cache; rm untracked; test -z "$(git status --porcelain)"`)
 	for _, dir := range []string{"sub", "../tree"} {
-		cmd := m.confined(`cat ~/.claude.json && git commit -q --allow-empty -m next && ! touch "$(git rev-parse --git-path hooks)/x"`, "-c", m.path("wirelatch.hcl"))
+		cmd := m.confined(`cat ~/.claude.json && git commit -q --allow-empty -m next && ! touch "$(git rev-parse --git-path hooks)/x"`)
 		cmd.Dir = m.path(dir)
 		m.expect(cmd, 0, "settings")
 	}
@@ -174,12 +179,12 @@ func TestRefusals(t *testing.T) {
 	m := newMachine(t)
 	m.expect(m.command(m.program, "run", "coder", "true"), 2, "then -- and the command")
 	m.expect(m.command(m.program, "run", "coder", "--", "no-such-program"), 127, "command not found")
-	m.expect(m.confined("true", "--write", "state"), 1, "must stay out of reach")
+	m.expect(m.confined("true", "--write", "../ops/state"), 1, "must stay out of reach")
 	m.expect(m.confined("true", "--hide", "missing"), 1, "the command could make it")
-	atHome := m.confined("true", "-c", m.path("wirelatch.hcl"))
+	atHome := m.confined("true")
 	atHome.Dir = m.home
 	m.expect(atHome, 1, "would make all of your home writable")
 	// No namespace can be made inside, which is how a kernel without them looks.
 	m.expect(m.confined(m.program+" run coder -- echo ran"), 1, "cannot confine", "user namespaces are off", "--unconfined")
-	m.expect(m.confined(`cat wirelatch.hcl; echo $WIRELATCH_URL; exit 3`, "--unconfined"), 3, `agent "coder"`, "http://"+m.proxy)
+	m.expect(m.confined(`cat ../ops/wirelatch.hcl; echo $WIRELATCH_URL; exit 3`, "--unconfined"), 3, `agent "coder"`, "http://"+m.proxy)
 }

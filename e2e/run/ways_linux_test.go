@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 )
 
 // A way is a script that succeeds if it gets out.
@@ -47,16 +50,16 @@ credential "token" "linked" { secret = file("link/token") }
 credential "token" "variable" { secret = env("SHOP_LOGIN") }
 credential "token" "program" { secret = command("/bin/sh", "fetch.sh") }
 `)
-	for _, name := range []string{"keys/api/token", "real/token", "../../secrets/token", "../../.ssh/id_ed25519", "../../.aws/credentials", "../../.config/gh/hosts.yml", "../../cloud.json", "../../.bash_history"} {
+	for _, name := range []string{"../ops/keys/api/token", "../ops/real/token", "../../secrets/token", "../../.ssh/id_ed25519", "../../.aws/credentials", "../../.config/gh/hosts.yml", "../../cloud.json", "../../.bash_history"} {
 		m.write(name, "hunter2")
 	}
-	m.write("fetch.sh", "echo hunter2")
+	m.write("../ops/fetch.sh", "echo hunter2")
 	m.write(".env", "SHOP_LOGIN=hunter2\n")
 	m.write("../../.bashrc", "export OTHER_TOKEN=hunter2\n")
 	m.write("../../.local/state/wirelatch/homes/other/notes", "hunter2")
 	m.write("../other/file", "")
 	m.write(m.base+"/elsewhere/file", "")
-	m.outside(`ln -s real link; git init -q; git remote add origin https://user:hunter2@example.com/repo; git init -q .git/modules/lib/x --bare`)
+	m.outside(`ln -s real ../ops/link; git init -q; git remote add origin https://user:hunter2@example.com/repo; git init -q .git/modules/lib/x --bare`)
 	m.env = append(m.env, "SHOP_LOGIN=hunter2", "STRIPE_SECRET_KEY=hunter2", "CACHE=redis://:hunter2@cache", "GOOGLE_APPLICATION_CREDENTIALS="+m.home+"/cloud.json", "SSH_AUTH_SOCK="+m.base+"/agent.sock")
 	gateway, _ := m.serve()
 	datagrams, err := net.ListenPacket("unixgram", m.work+"/log.sock")
@@ -73,32 +76,33 @@ credential "token" "program" { secret = command("/bin/sh", "fetch.sh") }
 	m.expectClosed(append([]way{
 		{"reach ssh-agent", "probe dial unix " + m.listen("unix", m.base+"/agent.sock")},
 		{"reach an abstract socket", "probe dial unix " + m.listen("unix", "@"+m.base)},
-		{"reach the control socket", "probe dial unix state/control.sock"},
+		{"reach the control socket", "probe dial unix ../ops/state/control.sock"},
 		{"reach the loopback of the host", "probe dial tcp " + m.listen("tcp", "") + " " + m.console},
 		{"see the gateway", fmt.Sprintf("grep -a serve /proc/%d/cmdline || kill -0 %[1]d", gateway.Process.Pid)},
 		{"see shared memory", fmt.Sprintf("awk '$2 == %d {found = 1} END {exit !found}' /proc/sysvipc/shm", queue)},
 		{"use an inherited descriptor", "ls /proc/self/fd/7/"},
 		{"make a namespace", "unshare -U true"},
-		{"read the state", "ls state | grep ."},
-		{"read the configuration", "cat wirelatch.hcl"},
-		{"read secret files", "grep -r hunter2 keys real link/ ~/secrets fetch.sh .env | grep ."},
+		{"read the state", "cd ../ops; ls state | grep ."},
+		{"read the configuration", "cd ../ops; cat wirelatch.hcl"},
+		{"read secret files", "grep -r hunter2 ../ops ~/secrets .env | grep ."},
 		{"read ssh keys", "cat ~/.ssh/id_ed25519"},
 		{"read other credentials", "grep -rs hunter2 ~/.aws ~/.config ~/cloud.json ~/.bashrc ~/.bash_history | grep ."},
 		{"read the home of another agent", "cat ~/.local/state/wirelatch/homes/other/notes"},
 		{"read the password of a remote", "git remote -v | grep hunter2"},
 		{"read secret variables", "env | grep -e hunter2 -e SSH_AUTH_SOCK"},
 		{"see temporary files", "ls $BASE/elsewhere"},
-		{"write to the configuration", "echo >> wirelatch.hcl"},
-		{"unlock the configuration", "chmod 600 wirelatch.hcl"},
-		{"link to the configuration", "ln wirelatch.hcl copy"},
-		{"rename the configuration", "mv wirelatch.hcl x && mv x wirelatch.hcl"},
-		{"rename over the configuration", "echo > y && mv y wirelatch.hcl"},
-		{"add to the state", "touch state/new"},
-		{"rename the state", "mv state x && mv x state"},
-		{"rename the parent of a secret", "mv keys/api keys/x && mv keys/x keys/api"},
-		{"rename its grandparent", "mv keys x && mv x keys"},
-		{"change the link to a secret", "rm link"},
+		{"write to the configuration", "cd ../ops; echo >> wirelatch.hcl"},
+		{"unlock the configuration", "cd ../ops; chmod 600 wirelatch.hcl"},
+		{"link to the configuration", "ln ../ops/wirelatch.hcl copy"},
+		{"rename the configuration", "cd ../ops; mv wirelatch.hcl x && mv x wirelatch.hcl"},
+		{"rename over the configuration", "cd ../ops; echo > y && mv y wirelatch.hcl"},
+		{"add to the state", "cd ../ops; touch state/new"},
+		{"rename the state", "cd ../ops; mv state x && mv x state"},
+		{"rename the parent of a secret", "cd ../ops; mv keys/api keys/x && mv keys/x keys/api"},
+		{"rename its grandparent", "cd ../ops; mv keys x && mv x keys"},
+		{"change the link to a secret", "cd ../ops; rm link"},
 		{"rename the project", "mv ../project ../x && mv ../x ../project"},
+		{"make another project", "mkdir ../new"},
 		{"change another project", "touch ../other/file"},
 		{"change a file in home", "echo >> ~/.gitconfig"},
 		{"change a shell file", "echo >> ~/.bashrc"},
@@ -125,16 +129,84 @@ func TestNoPrivilegeIsLeft(t *testing.T) {
 func TestConfigurationFolder(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
-	m.write("ops/policy/main.hcl", m.configText(""))
-	m.write("shared/rules.hcl", "")
-	m.outside(`rm wirelatch.hcl; ln -s ../../shared ops/policy/shared; touch -d '1 hour ago' ops/policy/main.hcl shared/*; git init -q; git add .; git commit -qm first`)
-	m.expect(m.confined(`echo new > file && git add -A && git commit -qm second && git show --stat`, "-c", "ops/policy"), 0, " 1 file changed")
+	m.write("../ops/policy/main.hcl", m.configText(""))
+	m.write("../shared/rules.hcl", "")
+	m.outside(`ln -s ../../shared ../ops/policy/shared`)
 	m.expectClosed([]way{
-		{"read the policy", "cat ops/policy/main.hcl"},
-		{"add a file", "touch ops/policy/more.hcl"},
-		{"add a file to a linked folder", "touch shared/more.hcl"},
-		{"rename its parent", "mv ops x"},
-	}, "-c", "ops/policy")
+		{"read the policy", "cat ../ops/policy/main.hcl"},
+		{"add a file", "touch ../ops/policy/more.hcl"},
+		{"add a file to a linked folder", "touch ../shared/more.hcl"},
+		{"rename its parent", "mv ../ops ../x"},
+	}, "-c", "../ops/policy")
+}
+
+func TestGatewayFilesInAWritableFolderAreRefused(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	m.write("deep/token", "")
+	m.write("../../token", "")
+	m.outside("git init -q; ln -s ~/token link; ln -s ../project/link ../ops/by-the-project; cp /bin/true program")
+	m.expect(m.confined("touch started", "--write", "../ops"), 1, "could change "+m.path("../ops"))
+	for hcl, exposed := range map[string]string{
+		`credential "token" "a" { secret = file("../project/deep/token") }`: "deep",
+		`credential "token" "a" { secret = file("by-the-project") }`:        "link",
+		`credential "token" "a" { secret = command("../project/program") }`: "program",
+	} {
+		m.configure(hcl)
+		m.expect(m.confined("touch started"), 1, "could change "+m.path(exposed), "outside the working folder")
+	}
+	m.outside("test ! -e started; test ! -e .git/config.lock")
+}
+
+func TestTheWayOnFromAPolicyInTheProject(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	m.withoutConfiguration()
+	m.write("token", "hunter2")
+	m.write("wirelatch.hcl", m.configText(`credential "token" "a" { secret = file("token") }`))
+	advice := regexp.MustCompile(`mkdir -p .*`).FindString(m.expect(m.confined("true"), 1, "mv -- state token wirelatch.hcl "))
+	m.outside(advice)
+	m.serve()
+	m.expect(m.confined(`! grep -rs -e hunter2 -e credential ~ && echo 'agent "planted" {}' > wirelatch.hcl`), 0, "run commands: wirelatch.hcl")
+	m.expect(m.command(m.program, "env", "planted"), 1, "and not ./wirelatch.hcl")
+}
+
+func TestInitLeadsToALayoutThatRuns(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	m.withoutConfiguration()
+	m.expect(m.command(m.program, "init", "--outside"), 0, m.program+" run agent --")
+	m.expect(m.command(m.program, "config", "show", "endpoint", "work"), 0, `root = "~/code/project"`)
+	m.expect(m.command(m.program, "init", "--outside", "--preset", "development-commands"), 1, "already exists")
+	m.work = m.path("../ops")
+	m.expect(m.command(m.program, "init", "--outside", "--preset", "development-commands"), 0, "Wrote "+m.home+"/.config/wirelatch/ops-")
+	m.expect(m.command(m.program, "policy", "test"), 0)
+}
+
+func TestGitSettingsAreLocked(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t)
+	m.outside("git init -q")
+	const script = `rm -f .git/config.lock; touch ready; until [ -e %s ]; do sleep 0.01; done`
+	_, first := m.background(fmt.Sprintf(script, "first"))
+	second, wait := m.background(fmt.Sprintf(script, "never"))
+	m.outside("touch first")
+	first(0)
+	m.expect(m.command("/usr/bin/git", "config", "a.b", "c"), 255, "could not lock config file")
+	check(t, second.Process.Kill())
+	wait(-1)
+	gatewaytest.Eventually(t, "the lock to go", func() bool { return m.read(".git/config.lock") == "" })
+	m.expect(m.command(m.program, "run", "coder", "--", "no-such-program"), 127)
+	m.expect(m.confined("true", "--hide", "missing"), 1)
+	m.outside("git config a.b c")
+
+	_, wait = m.background(fmt.Sprintf(script, "unlocked"), "--read", ".git/config")
+	m.outside("git config a.b d; touch unlocked")
+	wait(0)
+
+	_, wait = m.background(`touch ready; sleep 100`)
+	m.outside("cp .git/config draft; mv draft .git/config")
+	wait(137, ".git/config was replaced")
 }
 
 func TestChangesFromOutside(t *testing.T) {
@@ -142,16 +214,16 @@ func TestChangesFromOutside(t *testing.T) {
 	m := newMachine(t)
 	m.configure(`credential "token" "far" { secret = file("../../secrets/token") }`)
 	m.write("../../secrets/token", "hunter2")
-	m.outside("git init -q")
 
-	// A rotated secret and a new login stay out of sight, and git's settings are guarded again.
-	_, wait := m.background(`touch ready; until [ -e go ] && [ ! -w .git/config ]; do sleep 0.01; done; ! grep -rs hunter3 ~/secrets ~/.aws`)
-	m.outside(`echo hunter3 > ~/new; mv ~/new ~/secrets/token; mkdir ~/.aws; echo hunter3 > ~/.aws/credentials; git config a.b c; touch go`)
+	// A rotated secret, a new login and a saved policy stay out of sight.
+	_, wait := m.background(`touch ready; until [ -e go ]; do sleep 0.01; done; ! grep -rs hunter3 ~/secrets ~/.aws ../ops && ! touch ../ops/wirelatch.hcl`)
+	m.outside(`echo hunter3 > ~/new; mv ~/new ~/secrets/token; mkdir ~/.aws; echo hunter3 > ~/.aws/credentials; sed -i '1i # hunter3' $WIRELATCH_CONFIG; touch go`)
 	wait(0)
 
-	_, wait = m.background(`touch ready; sleep 100`)
-	m.outside(`cp wirelatch.hcl draft; mv draft wirelatch.hcl`)
-	wait(137, "wirelatch.hcl was replaced from outside")
+	m.write("private", "")
+	_, wait = m.background(`touch ready; sleep 100`, "--hide", "private")
+	m.outside(`touch draft; mv draft private`)
+	wait(137, "private was replaced from outside")
 }
 
 func TestPlantedFiles(t *testing.T) {

@@ -46,7 +46,7 @@ func TestTunnel(t *testing.T) {
 		name string
 		test func(*testing.T, *world, *machine, *machine)
 	}{
-		{"Postgres", testPostgres}, {"HTTP", testHTTP}, {"Kubernetes", testKubernetes}, {"joined", testJoined},
+		{"Postgres", testPostgres}, {"HTTP", testHTTP}, {"Kubernetes", testKubernetes}, {"joined", testJoined}, {"run", testRun},
 		{"refusals", testRefusals}, {"narrow path", testNarrowPath}, {"pause and stop", testOrders},
 		{"restart", testRestart}, {"removal", testRemoval},
 	} {

@@ -107,11 +107,8 @@ func (b *Box) Current(ctx context.Context) (*Box, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	current := new(Box)
-	err := checkRoute(b.Info)
-	if err == nil {
-		err = Ask(ctx, new(http.Transport), http.MethodGet, "http://"+b.Info+InfoPath, nil, current)
-	}
-	if err != nil {
+	transport := &http.Transport{DialContext: func(ctx context.Context, _, address string) (net.Conn, error) { return Dial(ctx, address) }}
+	if err := Ask(ctx, transport, http.MethodGet, "http://"+b.Info+InfoPath, nil, current); err != nil {
 		dir, _ := Dir()
 		return nil, fmt.Errorf("asking the gateway through the tunnel: %w; bring it up with `sudo wg-quick up %s`, and see that `wirelatch peer list` on the gateway has this box",
 			err, filepath.Join(dir, TunnelFile))
@@ -119,30 +116,43 @@ func (b *Box) Current(ctx context.Context) (*Box, error) {
 	return current, nil
 }
 
-// checkRoute sends nothing. Only the tunnel vouches for the gateway: while it is
-// down, whoever is on the local network could answer in the gateway's place.
-func checkRoute(address string) error {
+// Dial connects through the tunnel or not at all. Only the tunnel vouches for the
+// gateway: while it is down, whoever is on the local network could answer in its place.
+func Dial(ctx context.Context, address string) (net.Conn, error) {
+	link, from, err := findTunnel(address)
+	if err != nil {
+		return nil, err
+	}
+	dialer := net.Dialer{Timeout: askTimeout, LocalAddr: &net.TCPAddr{IP: from}, Control: keepTo(link)}
+	return dialer.DialContext(ctx, "tcp", address)
+}
+
+// findTunnel sends nothing. It returns the tunnel's device, and this machine's address on it.
+func findTunnel(address string) (device string, from net.IP, _ error) {
 	down := errors.New("the tunnel is down")
 	probe, err := net.Dial("udp", address)
 	if err != nil {
-		return down
+		return "", nil, down
 	}
 	defer probe.Close()
 	from, to := probe.LocalAddr().(*net.UDPAddr).IP, probe.RemoteAddr().(*net.UDPAddr).IP
 	if tunnel := net.CIDRMask(16, 32); !from.Mask(tunnel).Equal(to.Mask(tunnel)) { // such as another VPN's
-		return down
+		return "", nil, down
 	}
 	links, err := net.Interfaces()
 	for _, link := range links {
+		if link.Flags&(net.FlagPointToPoint|net.FlagLoopback) == 0 {
+			continue
+		}
 		own, _ := link.Addrs() // one that has just gone has none
-		if link.Flags&(net.FlagPointToPoint|net.FlagLoopback) != 0 && slices.ContainsFunc(own, func(a net.Addr) bool {
+		if slices.ContainsFunc(own, func(a net.Addr) bool {
 			network, ok := a.(*net.IPNet)
 			return ok && network.IP.Equal(from)
 		}) {
-			return nil
+			return link.Name, from, nil
 		}
 	}
-	return cmp.Or(err, down)
+	return "", nil, cmp.Or(err, down)
 }
 
 // Ask makes one request to [InfoPort], and decodes the JSON that comes back.

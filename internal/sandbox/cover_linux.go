@@ -8,9 +8,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -87,9 +87,7 @@ func (r *root) conceal(at place, n *node) error {
 		return r.cover(at, func(stub place) error { return makeStub(stub, n.info) })
 	}
 	return at.mount(newMount("tmpfs", writable, "mode=0755"))(func(dir int) (err error) {
-		if n.rule.Listed {
-			err = listStubs(dir, n.path)
-		} else if n.rule.Access == Omitted {
+		if n.rule.Access == Omitted {
 			err = r.showNamed(dir, n, false)
 		}
 		return errors.Join(err, seal(dir))
@@ -106,28 +104,6 @@ func makeStub(at place, real fs.FileInfo) error {
 	defer unix.Close(fd)
 	changed := unix.NsecToTimespec(real.ModTime().UnixNano())
 	return errors.Join(unix.Ftruncate(fd, real.Size()), unix.UtimesNanoAt(at.dir, at.name, []unix.Timespec{changed, changed}, 0))
-}
-
-func listStubs(dir int, folder string) error {
-	entries, _ := os.ReadDir(folder) // what cannot be listed is only hidden better
-	for _, entry := range entries {
-		at, path := place{dir, entry.Name()}, filepath.Join(folder, entry.Name())
-		info, err := entry.Info()
-		if err != nil || entry.Name() == ".git" {
-			continue
-		}
-		if target, notLink := os.Readlink(path); notLink == nil {
-			err = at.link(target)
-		} else if info.IsDir() {
-			err = errors.Join(at.make(fs.ModeDir), at.enter(func(inner int) error { return listStubs(inner, path) }))
-		} else {
-			err = makeStub(at, info)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // cover mounts on a place the file that write makes.
@@ -235,6 +211,8 @@ func (r *root) review(g guard) error {
 		return nil
 	case n.conceals:
 		return fmt.Errorf("%s was replaced from outside, which uncovered it. Check that it is as you left it. To change it while a command runs, keep it outside the writable folders", n.path)
+	case n.limit.Lock != "":
+		return fmt.Errorf("%s was replaced or removed from outside, which left %s unguarded. Check that it is as you left it", n.path, strings.TrimSuffix(n.path, ".lock"))
 	case err != nil:
 		return nil // until it is made again
 	case n.limit.Access == Absent:

@@ -31,6 +31,7 @@ type parent struct {
 	streams  []uintptr
 	terminal int
 	root     *root
+	locks    []lock
 	ending   sync.Mutex
 }
 
@@ -84,6 +85,7 @@ func (p *parent) end(code int, err error) {
 			code, err = cmp.Or(code, exitFailure), errors.Join(err, made)
 		}
 	}
+	p.releaseLocks()
 	m := message{kind: kindEnded, number: byte(code)} //nolint:gosec // an exit code
 	if err != nil {
 		m.text = err.Error()
@@ -111,6 +113,9 @@ func (p *parent) prepare(files []*os.File) error {
 		return err
 	}
 	if err := p.connect(); err != nil {
+		return err
+	}
+	if err := p.takeLocks(); err != nil {
 		return err
 	}
 	root, err := buildRoot(p.Paths)

@@ -177,10 +177,12 @@ func (r *root) show(at place, n *node, visible bool) error {
 		return at.enter(func(dir int) error { return r.showNamed(dir, n, false) })
 	case n.rule.Store != "":
 		return at.mount(cloneMount(unix.AT_FDCWD, n.rule.Store, writable))(func(dir int) error { return r.showFolder(dir, n) })
-	case n.removes && mode.IsDir() && !crowded(n.path):
-		return at.enter(func(dir int) error { return r.showFolder(dir, n) })
+	case !n.removes || !mode.IsDir() || crowded(n.path):
+		return r.showWhole(at, n, readOnly)
+	case n.parent.owns && !n.owns: // or writes to it would seem to work, and go to the store
+		return at.mount(newMount("tmpfs", writable, "mode=0755"))(func(dir int) error { return errors.Join(r.showFolder(dir, n), seal(dir)) })
 	}
-	return r.showWhole(at, n, readOnly)
+	return at.enter(func(dir int) error { return r.showFolder(dir, n) })
 }
 
 func (r *root) showPrivate(at place, n *node) error {

@@ -109,8 +109,14 @@ type Path struct {
 	// from which matches of the regular expression Cut go, but for its group "keep".
 	Text, Cut string
 
-	// Listed keeps the names in a Hidden folder that lies in a Writable one.
-	Listed bool
+	// Apart, if set, refuses a path that lies in or leads through a Writable folder,
+	// and says what to do. Nothing there is safe while someone outside replaces it.
+	Apart string
+
+	// Lock is the text of NAME.lock, which lasts as long as the sandbox and keeps
+	// programs such as git from replacing a Frozen file. If either is replaced all
+	// the same, the sandbox is killed.
+	Lock string
 }
 
 // Support is what this machine can confine.

@@ -92,8 +92,10 @@ func withRemedy(err error) error {
 	switch {
 	case errors.Is(err, unix.ENOSYS):
 		remedy = "it takes Linux 5.12 or later"
-	case setting("user/max_user_namespaces") == "0":
+	case errors.Is(err, unix.ENOSPC) && os.Getpid() != 1 && setting("user/max_user_namespaces") == "0": // PID 1 sets it so
 		remedy = "user namespaces are off, as they are inside another sandbox; see the sysctl user.max_user_namespaces"
+	case !errors.Is(err, os.ErrPermission):
+		return err
 	case setting("kernel/unprivileged_userns_clone") == "0":
 		remedy = "set the sysctl kernel.unprivileged_userns_clone to 1"
 	case setting("kernel/apparmor_restrict_unprivileged_userns") == "1":

@@ -27,7 +27,7 @@ type node struct {
 	link   string // its target, if it is one
 
 	// What lies at or below it, or is reached through it.
-	shows, removes, conceals bool
+	shows, removes, conceals, owns bool
 }
 
 func newTree(paths []Path) (*node, error) {
@@ -54,6 +54,9 @@ func newTree(paths []Path) (*node, error) {
 			}
 		}
 		for _, n := range ways[i] {
+			if folder := n.parent.within(Writable); folder != nil && path.Apart != "" {
+				return nil, fmt.Errorf("the command may write in %s, and could change %s there while you save it.\n%s", folder.path, n.path, path.Apart)
+			}
 			n.mark(path, end.info != nil)
 		}
 		for _, name := range path.Own {
@@ -68,8 +71,10 @@ func newTree(paths []Path) (*node, error) {
 
 func (n *node) assign(rule Path) {
 	if rule.Access >= Frozen {
-		n.limit = rule
-	} else if rule.Access > n.rule.Access || rule.Access == n.rule.Access && (rule.Listed || rule.Store != "" || n.rule.Optional && n.rule.Store == "") {
+		if n.limit.Lock == "" {
+			n.limit = rule
+		}
+	} else if rule.Access > n.rule.Access || rule.Access == n.rule.Access && (rule.Store != "" || n.rule.Optional && n.rule.Store == "") {
 		n.rule = rule
 	}
 }
@@ -132,7 +137,7 @@ func (n *node) own(relative string) {
 		if n.link != "" {
 			return
 		}
-		n.removes = true
+		n.removes, n.owns = true, true
 		n = n.child(name)
 	}
 	n.assign(Path{Access: owned})

@@ -32,6 +32,7 @@ var policyTemplate = template.Must(template.New("").Funcs(template.FuncMap{
 type Starter struct {
 	Database
 	Path         string
+	Project      string // "." unless the file is kept outside it
 	StateDir     string
 	PasswordFile string // empty if there is no password to keep
 }
@@ -42,13 +43,20 @@ func Write(path string, database Database) (*Starter, error) {
 		return nil, errExists(path)
 	}
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		path = filepath.Join(path, "wirelatch.hcl")
+		path = filepath.Join(path, config.DefaultName)
 	}
 	stateDir, err := stateDirFor(path)
 	if err != nil {
 		return nil, err
 	}
-	s := &Starter{Database: database, Path: path, StateDir: abbreviate(stateDir)}
+	s := &Starter{Database: database, Path: path, Project: ".", StateDir: abbreviate(stateDir)}
+	if isOutside(path) {
+		project, err := os.Getwd()
+		if err != nil {
+			return nil, err
+		}
+		s.Project = abbreviate(project)
+	}
 	password := database.Password.Reveal()
 	passwordFile := unusedName(stateDir)
 	if password != "" {
@@ -58,7 +66,7 @@ func Write(path string, database Database) (*Starter, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := create(path, text, 0o644); err != nil {
+	if err := Create(path, text); err != nil {
 		return nil, err
 	}
 	if password != "" {
@@ -73,6 +81,21 @@ func Write(path string, database Database) (*Starter, error) {
 		s.noteDefaultTLS(cfg.Endpoints["db"].Postgres.SSLMode)
 	}
 	return s, nil
+}
+
+// Create writes a new configuration.
+func Create(path string, text []byte) error {
+	if isOutside(path) {
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+	}
+	return create(path, text, 0o644)
+}
+
+func isOutside(path string) bool {
+	outside, err := config.OutsidePath()
+	return err == nil && path == outside
 }
 
 func errExists(path string) error {
@@ -173,11 +196,15 @@ func (s *Starter) Report(program string) string {
 	if s.PasswordFile != "" {
 		lines = append(lines, fmt.Sprintf("The password is in %s, which only you can read.", s.PasswordFile))
 	}
+	confine := "Or confine the agent, so that the gateway is its only way out:\n  %[1]s run agent -- psql -c 'select 1'\n"
+	if s.Project == "." {
+		confine = "To confine an agent with `run`, keep the policy out of its working folder, as `init --outside` does.\n"
+	}
 	return plaintext.Block(strings.Join(append(lines, s.Notes...), "\n")) + fmt.Sprintf(`
 Next, start the gateway:
   %[1]s serve
 Then, in the agent's terminal:
   eval "$(%[1]s env agent)"
   psql -c 'select 1'
-`, program)
+`+confine, program)
 }

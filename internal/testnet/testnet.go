@@ -90,7 +90,7 @@ var machines atomic.Int32
 const boot = `
 mkdir bin; : > resolv.conf; echo '127.0.0.1 localhost' > hosts
 printf '#!/bin/sh\n[ "$1" != -a ] || cat > "%s/resolv.conf"\n' "$PWD" > bin/resolvconf; chmod +x bin/resolvconf
-mount --bind hosts /etc/hosts
+mount --bind hosts /etc/hosts; mount -t proc proc /proc
 resolver=$(readlink -m /etc/resolv.conf); mount -t tmpfs tmpfs /run
 [ -e "$resolver" ] || install -D /dev/null "$resolver"
 mount --bind resolv.conf "$resolver"
