@@ -11,7 +11,7 @@ import (
 // cannot be frozen: they do not exist yet, or git must be able to check them out.
 const startupFiles = `.envrc .mcp.json .claude/settings.json .claude/settings.local.json .codex/config.toml .gemini/settings.json .cursor/mcp.json
 	.vscode/tasks.json .vscode/settings.json .vscode/mcp.json .devcontainer/devcontainer.json .pre-commit-config.yaml .gitmodules
-	.git/config.worktree .git/rebase-merge/git-rebase-todo`
+	.git/config.worktree .git/rebase-merge/git-rebase-todo wirelatch.hcl`
 
 // A survey is the state of a folder's startup files before the command.
 type survey struct {
@@ -24,9 +24,6 @@ func noteStartupFiles(dir string) survey {
 	names := strings.Fields(startupFiles)
 	if s.repository != dir { // and so these are not frozen
 		names = append(names, ".git", ".git/config")
-	}
-	if !exists(filepath.Join(dir, "wirelatch.hcl")) {
-		names = append(names, "wirelatch.hcl")
 	}
 	for _, name := range names {
 		s.digests[name] = s.digest(name)
