@@ -32,7 +32,7 @@ var policyTemplate = template.Must(template.New("").Funcs(template.FuncMap{
 type Starter struct {
 	Database
 	Path         string
-	Project      string // "." unless the file is kept outside it
+	Project      string // empty unless the file is kept outside it
 	StateDir     string
 	PasswordFile string // empty if there is no password to keep
 }
@@ -49,7 +49,7 @@ func Write(path string, database Database) (*Starter, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Starter{Database: database, Path: path, Project: ".", StateDir: abbreviate(stateDir)}
+	s := &Starter{Database: database, Path: path, StateDir: abbreviate(stateDir)}
 	if isOutside(path) {
 		project, err := os.Getwd()
 		if err != nil {
@@ -197,7 +197,7 @@ func (s *Starter) Report(program string) string {
 		lines = append(lines, fmt.Sprintf("The password is in %s, which only you can read.", s.PasswordFile))
 	}
 	confine := "Or confine the agent, so that the gateway is its only way out:\n  %[1]s run agent -- psql -c 'select 1'\n"
-	if s.Project == "." {
+	if s.Project == "" {
 		confine = "To confine an agent with `run`, keep the policy out of its working folder, as `init --outside` does.\n"
 	}
 	return plaintext.Block(strings.Join(append(lines, s.Notes...), "\n")) + fmt.Sprintf(`
