@@ -102,7 +102,7 @@ func sendBody(w http.ResponseWriter, response *http.Response, t *tunnel) error {
 }
 
 func sendPiece(w http.ResponseWriter, piece []byte, t *tunnel, flush bool) (err error) {
-	if t != nil && len(piece) > 4<<10 { // past what net/http itself gathers
+	if t != nil && len(piece) > streamBufferSize {
 		t.batch.begin()
 		defer func() { err = cmp.Or(t.batch.end(t.Conn), err) }()
 	}
