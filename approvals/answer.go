@@ -51,7 +51,7 @@ func (h Hold) Answerable() error {
 
 // DenyAll denies an agent's live holds, approved or not, or everyone's if agent is "".
 func (q *Queue) DenyAll(ctx context.Context, agent, by, note string) error {
-	_, err := q.change(ctx, anyHold, `UPDATE holds SET status = 'denied', body = NULL, answered_by = $1, note = $2
+	_, err := q.change(ctx, AnyHold, `UPDATE holds SET status = 'denied', body = NULL, answered_by = $1, note = $2
 		WHERE status IN ('pending', 'approved') AND expires_ms > $3 AND $4 IN ('', agent)`, by, note, time.Now().UnixMilli(), agent)
 	return err
 }

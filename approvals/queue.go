@@ -21,8 +21,8 @@ const (
 	keptFinished = 256
 	largeCard    = 64 << 10
 
-	// anyHold, as the id of what has changed, wakes every waiter.
-	anyHold = "*"
+	// AnyHold, as the id of what has changed, wakes every waiter.
+	AnyHold = "*"
 )
 
 var (
@@ -35,6 +35,9 @@ var (
 
 // A Queue stores holds and wakes those who wait on them.
 type Queue struct {
+	// Exclude, if set, keeps the other queues of the same database from a name.
+	Exclude func(ctx context.Context, name string) (unlock func(), err error)
+
 	db *sql.DB
 
 	opening sync.Mutex // makes looking for a twin and inserting one step
@@ -59,13 +62,14 @@ func (q *Queue) Changed() <-chan struct{} {
 	return q.changed
 }
 
-func (q *Queue) announce(id string) {
+// Wake has those who wait on a hold read it again. The queue calls it for its own changes.
+func (q *Queue) Wake(id string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	close(q.changed)
 	q.changed = make(chan struct{})
 	for wake, awaited := range q.waiters {
-		if awaited == id || id == anyHold {
+		if awaited == id || id == AnyHold {
 			close(wake)
 			delete(q.waiters, wake)
 		}
@@ -90,6 +94,13 @@ func (q *Queue) subscribe(id string) (changed <-chan struct{}, stop func()) {
 func (q *Queue) Open(ctx context.Context, digest string, card Card, body []byte, timeout time.Duration) (Hold, error) {
 	q.opening.Lock()
 	defer q.opening.Unlock()
+	if q.Exclude != nil {
+		unlock, err := q.Exclude(ctx, "holds of "+card.Agent)
+		if err != nil {
+			return Hold{}, err
+		}
+		defer unlock()
+	}
 	now := time.Now().Truncate(time.Millisecond) // as it is stored
 	digest, isPaced := paced(digest, card)
 	twins, err := q.query(ctx, `agent = $1 AND digest = $2 AND status IN ('pending', 'approved') AND expires_ms > $3`,
@@ -119,7 +130,7 @@ func (q *Queue) Open(ctx context.Context, digest string, card Card, body []byte,
 	_, err = q.db.ExecContext(ctx,
 		`INSERT INTO holds (id, digest, agent, card, body, status, created_ms, expires_ms) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
 		hold.ID, digest, card.Agent, string(encoded), body, Pending, now.UnixMilli(), hold.Expires.UnixMilli())
-	q.announce("") // nobody waits for it yet
+	q.Wake("") // nobody waits for it yet
 	return hold, err
 }
 
@@ -137,7 +148,7 @@ func (q *Queue) makeRoom(ctx context.Context, agent string, now time.Time) error
 			return err
 		}
 	}
-	if _, err := q.db.ExecContext(ctx, `DELETE FROM showings WHERE hold NOT IN (SELECT id FROM holds)`); err != nil {
+	if _, err := q.db.ExecContext(ctx, `DELETE FROM showings WHERE NOT EXISTS (SELECT 1 FROM holds WHERE id = showings.hold)`); err != nil {
 		return err
 	}
 	var open int
@@ -188,7 +199,7 @@ func (q *Queue) change(ctx context.Context, id, statement string, args ...any) (
 	}
 	rows, err := result.RowsAffected()
 	if rows > 0 {
-		q.announce(id)
+		q.Wake(id)
 	}
 	return rows > 0, err
 }

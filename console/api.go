@@ -45,6 +45,7 @@ func Serve(ctx context.Context, gate *gateway.Gate, linker Linker, listener net.
 		before := gate.Orders()
 		return before, gate.Supervise(r.Context(), order)
 	}))
+	mux.Handle("POST /keys/rotate", rotationAPI(gate))
 	mux.Handle("POST /notes", accept(func(r *http.Request, note access.Note) (struct{}, error) {
 		return struct{}{}, gate.LeaveNote(r.Context(), note)
 	}))

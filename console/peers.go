@@ -4,15 +4,18 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/wirelatch/wirelatch/credentials"
 	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/wireguard"
 )
 
 // An AddedPeer comes with the settings that the gateway runs with.
 type AddedPeer struct {
-	Peer      access.Peer      `json:"peer"`
-	WireGuard config.WireGuard `json:"wireguard"`
+	Peer      access.Peer         `json:"peer"`
+	WireGuard config.WireGuard    `json:"wireguard"`
+	Gateway   wireguard.PublicKey `json:"gateway"`
 }
 
 type removal struct {
@@ -23,7 +26,11 @@ type removal struct {
 func servePeers(mux *http.ServeMux, gate *gateway.Gate) {
 	mux.Handle("POST /peers", accept(func(r *http.Request, asked access.Peer) (AddedPeer, error) {
 		peer, err := gate.AddPeer(r.Context(), asked)
-		return AddedPeer{peer, gate.Config().Gateway.WireGuard}, err
+		if err != nil {
+			return AddedPeer{}, err
+		}
+		key, err := credentials.LoadWireGuardKey(gate.Access.Keys)
+		return AddedPeer{peer, gate.Config().Gateway.WireGuard, wireguard.PrivateKeyOf(key).Public()}, err
 	}))
 	mux.Handle("POST /peers/remove", accept(func(r *http.Request, asked removal) (access.Peer, error) {
 		return gate.RemovePeer(r.Context(), asked.Name, asked.By)

@@ -11,9 +11,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -38,31 +38,78 @@ var hostNameSyntax = regexp.MustCompile(`^[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$
 // An Authority is the gateway's own CA. Agents trust it in order to reach
 // HTTPS hosts through the gateway.
 type Authority struct {
+	keys   Keys
+	roots  atomic.Pointer[[]root] // newest first
+	leaves *lru.Cache[string, *tls.Certificate]
+}
+
+type root struct {
 	certificate *x509.Certificate
 	sign        func(template *x509.Certificate) (*tls.Certificate, error) // a closure, so that fmt cannot reach the key
-	leaves      *lru.Cache[string, *tls.Certificate]
+	until       time.Time
 }
 
 // OpenAuthority loads the CA in stateDir, creating it on first use.
-func OpenAuthority(stateDir string) (*Authority, error) {
-	path := filepath.Join(stateDir, authorityFile)
-	content, err := readKeyFile(path, generateAuthority)
-	if err != nil {
-		return nil, err
-	}
-	root, err := tls.X509KeyPair(content, content)
-	if err != nil {
-		return nil, errUnusableKey(path, err)
-	}
-	if expiry := root.Leaf.NotAfter; time.Now().After(expiry) {
-		return nil, errUnusableKey(path, fmt.Errorf("the CA expired on %s", expiry.Format(time.DateOnly)))
-	}
+func OpenAuthority(stateDir string) (*Authority, error) { return LoadAuthority(Folder(stateDir)) }
+
+// LoadAuthority is [OpenAuthority] for keys that are kept anywhere.
+func LoadAuthority(keys Keys) (*Authority, error) {
 	leaves, err := lru.New[string, *tls.Certificate](cachedLeaves)
 	if err != nil {
 		return nil, err
 	}
-	sign := func(template *x509.Certificate) (*tls.Certificate, error) { return certify(template, &root) }
-	return &Authority{certificate: root.Leaf, sign: sign, leaves: leaves}, nil
+	a := &Authority{keys: keys, leaves: leaves}
+	if err := a.Reload(); err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+// Reload takes up a rotation that another process has made.
+func (a *Authority) Reload() error {
+	generations, err := loadGenerations(a.keys, authorityFile, generateAuthority)
+	if err != nil {
+		return err
+	}
+	var roots []root
+	for _, g := range generations {
+		pair, err := tls.X509KeyPair(g.content, g.content)
+		if err != nil {
+			return errUnusableKey(a.keys.Place(authorityFile), err)
+		}
+		if expiry := pair.Leaf.NotAfter; time.Now().Before(expiry) {
+			sign := func(template *x509.Certificate) (*tls.Certificate, error) { return certify(template, &pair) }
+			roots = append(roots, root{pair.Leaf, sign, g.until})
+		} else if g.until.IsZero() {
+			return errUnusableKey(a.keys.Place(authorityFile), fmt.Errorf("the CA expired on %s", expiry.Format(time.DateOnly)))
+		}
+	}
+	a.roots.Store(&roots)
+	return nil
+}
+
+// Rotate makes a new CA. Agents are given it from now on, but since some have only
+// an older one, that goes on signing until then.
+func (a *Authority) Rotate(until time.Time) error {
+	err := rotate(a.keys, authorityFile, generateAuthority, until, func(old generation) ([]byte, error) {
+		if counts(old.until) {
+			return old.content, nil
+		}
+		return nil, nil
+	})
+	if err != nil {
+		return err
+	}
+	return a.Reload()
+}
+
+// trusted returns those that still count, newest first. Older ones end sooner.
+func (a *Authority) trusted() []root {
+	roots := *a.roots.Load()
+	for !counts(roots[len(roots)-1].until) {
+		roots = roots[:len(roots)-1]
+	}
+	return roots
 }
 
 func generateAuthority() ([]byte, error) {
@@ -107,15 +154,21 @@ func encodeCertificate(certificate *x509.Certificate) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Raw})
 }
 
-// CertificatePEM returns the certificate that agents must trust.
-func (a *Authority) CertificatePEM() []byte {
-	return encodeCertificate(a.certificate)
+// CertificatePEM returns the certificate that agents must trust, or during a
+// rotation's overlap, all of them.
+func (a *Authority) CertificatePEM() (bundle []byte) {
+	for _, root := range a.trusted() {
+		bundle = append(bundle, encodeCertificate(root.certificate)...)
+	}
+	return bundle
 }
 
 // Leaf returns a server certificate for hosts, which are DNS names or IP
 // addresses. Call it for every handshake: it caches leaves and renews them.
 func (a *Authority) Leaf(hosts ...string) (*tls.Certificate, error) {
-	cacheKey := fmt.Sprintf("%q", hosts)
+	roots := a.trusted()
+	issuer := roots[len(roots)-1]
+	cacheKey := fmt.Sprintf("%q %s", hosts, issuer.certificate.Subject.CommonName)
 	if leaf, ok := a.leaves.Get(cacheKey); ok && time.Until(leaf.Leaf.NotAfter) > leafRenewal {
 		return leaf, nil
 	}
@@ -123,7 +176,7 @@ func (a *Authority) Leaf(hosts ...string) (*tls.Certificate, error) {
 	if err != nil {
 		return nil, err
 	}
-	leaf, err := a.sign(template)
+	leaf, err := issuer.sign(template)
 	if err != nil {
 		return nil, fmt.Errorf("signing a certificate for %s: %w", hosts[0], err)
 	}

@@ -11,11 +11,17 @@ import (
 // Sign signs a checkpoint of the audit log, and says with which key. The
 // message must begin with text that no token can.
 func (s *Signer) Sign(message []byte) (key ed25519.PublicKey, signature []byte) {
-	return s.public, s.signRaw(message)
+	newest := s.newest()
+	return newest.public, ed25519.Sign(newest.private(), message)
 }
 
 // PublicKeys returns every key that [Signer.Sign] has ever used.
-func (s *Signer) PublicKeys() []ed25519.PublicKey { return []ed25519.PublicKey{s.public} }
+func (s *Signer) PublicKeys() (keys []ed25519.PublicKey) {
+	for _, key := range *s.ring.Load() {
+		keys = append(keys, key.public)
+	}
+	return keys
+}
 
 // CheckpointKeys returns the keys with which the gateway or backend that owns
 // stateDir signs its audit log. It creates none.

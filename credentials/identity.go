@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"path/filepath"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -24,16 +23,18 @@ type Identity struct {
 }
 
 // OpenIdentity loads the one in stateDir, creating it on first use.
-func OpenIdentity(stateDir string) (*Identity, error) {
-	path := filepath.Join(stateDir, identityFile)
-	content, err := readKeyFile(path, generateSigningKey)
+func OpenIdentity(stateDir string) (*Identity, error) { return LoadIdentity(Folder(stateDir)) }
+
+// LoadIdentity is [OpenIdentity] for keys that are kept anywhere.
+func LoadIdentity(keys Keys) (*Identity, error) {
+	content, err := keys.Load(identityFile, generateSigningKey)
 	if err != nil {
 		return nil, err
 	}
 	parsed, err := jwt.ParseEdPrivateKeyFromPEM(content)
 	key, ok := parsed.(ed25519.PrivateKey)
 	if err != nil || !ok {
-		return nil, fmt.Errorf("%s is not an Ed25519 private key in PEM form; restore it, or delete it and join again with `wirelatch backend add`", path)
+		return nil, fmt.Errorf("%s is not an Ed25519 private key in PEM form; restore it, or delete it and join again with `wirelatch backend add`", keys.Place(identityFile))
 	}
 	template := &x509.Certificate{NotAfter: time.Now().Add(authorityLifetime)}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)

@@ -12,6 +12,28 @@ import (
 	"path/filepath"
 )
 
+// A Folder keeps [Keys] as files that only their owner can read.
+type Folder string
+
+// Place implements [Keys].
+func (f Folder) Place(name string) string { return filepath.Join(string(f), name) }
+
+// Load implements [Keys].
+func (f Folder) Load(name string, generate func() ([]byte, error)) ([]byte, error) {
+	return readKeyFile(f.Place(name), generate)
+}
+
+// Replace implements [Keys].
+func (f Folder) Replace(name string, content []byte) error {
+	draft, err := newDraft(f.Place(name), 0)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	defer draft.Close()
+	return commitDraft(draft, f.Place(name), string(content))
+}
+
 // readKeyFile returns the file at path, first filling it from generate if it
 // does not exist. Processes that race all get the winner's key.
 func readKeyFile(path string, generate func() ([]byte, error)) ([]byte, error) {

@@ -1,24 +1,18 @@
 package credentials
 
 import (
-	"crypto/ed25519"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
-	lru "github.com/hashicorp/golang-lru/v2"
 )
 
 const (
-	signingKeyFile = "token.key"
-	maxTokenBytes  = 4096
-	cachedTokens   = 4096
+	maxTokenBytes = 4096
+	cachedTokens  = 4096
 )
 
 // The only errors of [Signer.Verify]. Agents may see them.
@@ -32,6 +26,7 @@ type Claims struct {
 	ID      string // names the token in the audit log; not a secret
 	Agent   string
 	Expires time.Time
+	KeyID   string // of the key that signed it
 
 	// Profiles narrow what the agent may do with this token.
 	Profiles []string
@@ -40,50 +35,6 @@ type Claims struct {
 type tokenClaims struct {
 	jwt.RegisteredClaims
 	Profiles []string `json:"profiles,omitempty"`
-}
-
-// A Signer mints and verifies the tokens that identify agents.
-type Signer struct {
-	sign     func(*jwt.Token) (string, error) // a closure, so that fmt cannot reach the key
-	signRaw  func(message []byte) []byte
-	public   ed25519.PublicKey
-	keyID    string
-	verified *lru.Cache[string, Claims]
-}
-
-// OpenSigner loads the signing key in stateDir, creating it on first use.
-func OpenSigner(stateDir string) (*Signer, error) {
-	path := filepath.Join(stateDir, signingKeyFile)
-	content, err := readKeyFile(path, generateSigningKey)
-	if err != nil {
-		return nil, err
-	}
-	parsed, err := jwt.ParseEdPrivateKeyFromPEM(content)
-	key, ok := parsed.(ed25519.PrivateKey)
-	if err != nil || !ok {
-		return nil, errUnusableKey(path, errors.New("not an Ed25519 private key in PEM form"))
-	}
-	verified, err := lru.New[string, Claims](cachedTokens)
-	if err != nil {
-		return nil, err
-	}
-	public := key.Public().(ed25519.PublicKey)
-	fingerprint := sha256.Sum256(public)
-	return &Signer{
-		sign:     func(token *jwt.Token) (string, error) { return token.SignedString(key) },
-		signRaw:  func(message []byte) []byte { return ed25519.Sign(key, message) },
-		public:   public,
-		keyID:    hex.EncodeToString(fingerprint[:4]),
-		verified: verified,
-	}, nil
-}
-
-func generateSigningKey() ([]byte, error) {
-	_, key, err := ed25519.GenerateKey(rand.Reader)
-	if err != nil {
-		return nil, err
-	}
-	return encodePrivateKey(key)
 }
 
 // Mint returns a token that identifies agent for ttl, rounded up to a whole
@@ -102,7 +53,6 @@ func (s *Signer) Mint(agent string, ttl time.Duration, profiles ...string) (stri
 		ExpiresAt: jwt.NewNumericDate(time.Now().Add(ttl).Add(time.Second - 1)),
 	}})
 	delete(token.Header, "typ") // optional, and the token has to fit where passwords do
-	token.Header["kid"] = s.keyID
 	signed, err := s.sign(token)
 	if len(signed) > maxTokenBytes {
 		return "", fmt.Errorf("the token would be over %d bytes; shorten the agent's name, or give fewer profiles", maxTokenBytes)
@@ -132,6 +82,9 @@ func (s *Signer) Inspect(token string) (Claims, error) {
 		}
 		s.verified.Add(strings.Clone(token), claims)
 	}
+	if !s.Accepts(claims.KeyID) {
+		return Claims{}, ErrTokenInvalid
+	}
 	return claims, nil
 }
 
@@ -142,19 +95,13 @@ func (s *Signer) parse(token string) (Claims, bool) {
 		return Claims{}, false // base64 skips these, which would give one token many spellings
 	}
 	var claims tokenClaims
-	_, err := jwt.ParseWithClaims(token, &claims, s.keyFor,
+	parsed, err := jwt.ParseWithClaims(token, &claims, s.keyFor,
 		jwt.WithValidMethods([]string{jwt.SigningMethodEdDSA.Alg()}),
 		jwt.WithStrictDecoding(),
 		jwt.WithoutClaimsValidation())
 	if err != nil || claims.ID == "" || claims.Subject == "" || claims.ExpiresAt == nil {
 		return Claims{}, false
 	}
-	return Claims{ID: claims.ID, Agent: claims.Subject, Expires: claims.ExpiresAt.Time, Profiles: claims.Profiles}, true
-}
-
-func (s *Signer) keyFor(token *jwt.Token) (any, error) {
-	if token.Header["kid"] != s.keyID {
-		return nil, ErrTokenInvalid
-	}
-	return s.public, nil
+	keyID, _ := parsed.Header["kid"].(string)
+	return Claims{KeyID: keyID, ID: claims.ID, Agent: claims.Subject, Expires: claims.ExpiresAt.Time, Profiles: claims.Profiles}, true
 }

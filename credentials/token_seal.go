@@ -15,9 +15,7 @@ type sealed struct {
 
 // Seal signs content for one purpose, such as "grant".
 func (s *Signer) Seal(purpose string, content []byte) (string, error) {
-	token := jwt.NewWithClaims(jwt.SigningMethodEdDSA, sealed{Purpose: purpose, Content: content})
-	token.Header["kid"] = s.keyID
-	return s.sign(token)
+	return s.sign(jwt.NewWithClaims(jwt.SigningMethodEdDSA, sealed{Purpose: purpose, Content: content}))
 }
 
 // Unseal returns what [Signer.Seal] signed for the same purpose.

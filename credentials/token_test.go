@@ -68,14 +68,14 @@ func TestOnlyTheExactTokenVerifies(t *testing.T) {
 		draft.Header["kid"] = keyID
 		signed, err := draft.SignedString(key)
 		if key == nil {
-			signed, err = signer.sign(draft)
+			signed, err = draft.SignedString(signer.newest().private())
 		}
 		if err != nil {
 			t.Fatal(err)
 		}
 		return signed
 	}
-	if _, err := signer.Verify(craft(jwt.SigningMethodEdDSA, signer.keyID, full, nil)); err != nil {
+	if _, err := signer.Verify(craft(jwt.SigningMethodEdDSA, signer.newest().id, full, nil)); err != nil {
 		t.Fatalf("a crafted token with nothing wrong: %v", err)
 	}
 
@@ -86,13 +86,13 @@ func TestOnlyTheExactTokenVerifies(t *testing.T) {
 		"padded":           token + "==",
 		"spare bits set":   token[:len(token)-1] + string(token[len(token)-1]+1),
 		"other gateway":    mintToken(t, newSigner(t, t.TempDir())),
-		"unsigned":         craft(jwt.SigningMethodNone, signer.keyID, full, jwt.UnsafeAllowNoneSignatureType),
-		"public key HMAC":  craft(jwt.SigningMethodHS256, signer.keyID, full, []byte(signer.public)),
+		"unsigned":         craft(jwt.SigningMethodNone, signer.newest().id, full, jwt.UnsafeAllowNoneSignatureType),
+		"public key HMAC":  craft(jwt.SigningMethodHS256, signer.newest().id, full, []byte(signer.newest().public)),
 		"unknown key id":   craft(jwt.SigningMethodEdDSA, "other", full, nil),
-		"key id is a list": craft(jwt.SigningMethodEdDSA, []string{signer.keyID}, full, nil),
-		"no expiry":        craft(jwt.SigningMethodEdDSA, signer.keyID, jwt.MapClaims{"jti": "x", "sub": "coder"}, nil),
-		"no id":            craft(jwt.SigningMethodEdDSA, signer.keyID, jwt.MapClaims{"sub": "coder", "exp": expiry}, nil),
-		"no agent":         craft(jwt.SigningMethodEdDSA, signer.keyID, jwt.MapClaims{"jti": "x", "exp": expiry}, nil),
+		"key id is a list": craft(jwt.SigningMethodEdDSA, []string{signer.newest().id}, full, nil),
+		"no expiry":        craft(jwt.SigningMethodEdDSA, signer.newest().id, jwt.MapClaims{"jti": "x", "sub": "coder"}, nil),
+		"no id":            craft(jwt.SigningMethodEdDSA, signer.newest().id, jwt.MapClaims{"sub": "coder", "exp": expiry}, nil),
+		"no agent":         craft(jwt.SigningMethodEdDSA, signer.newest().id, jwt.MapClaims{"jti": "x", "exp": expiry}, nil),
 	}
 	for i := range len(token) {
 		changed := []byte(token)

@@ -21,9 +21,12 @@ func (g *Gate) Answer(ctx context.Context, id string, answer approvals.Answer) (
 	}
 	ctx = context.WithoutCancel(ctx) // an answer that counts is recorded, even if its giver has gone
 	hold, vote, err := g.checkAnswer(ctx, id, answer)
+	var unlock func()
 	if err == nil {
-		g.answering.Lock() // a waiter acts only once the vote is on record, and its grant in force
-		defer g.answering.Unlock()
+		unlock, err = g.lockAnswers(ctx, id) // a waiter acts only once the vote is on record, and its grant in force
+	}
+	if err == nil {
+		defer unlock()
 		hold, err = g.countVote(ctx, id, vote)
 	}
 	if err != nil {

@@ -16,6 +16,7 @@ type desk struct {
 	gate     *Gate
 	declared *config.Approver
 	approver approvals.Approver
+	shows    bool // every replica takes answers, but only the leader shows holds
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -29,10 +30,10 @@ type desk struct {
 func (g *Gate) RunApprovers(ctx context.Context) {
 	for {
 		changed := g.Changed()
-		declared := g.Config().Approvers
+		declared, leads := g.Config().Approvers, g.Access.Replica.Leads()
 		for name, running := range g.desks.Range {
 			d := running.(*desk)
-			if now := declared[d.Name()]; ctx.Err() != nil || now == nil || now.Definition != d.declared.Definition {
+			if now := declared[d.Name()]; ctx.Err() != nil || now == nil || now.Definition != d.declared.Definition || d.shows != leads {
 				g.desks.Delete(name)
 				d.stop()
 			}
@@ -42,23 +43,36 @@ func (g *Gate) RunApprovers(ctx context.Context) {
 		}
 		for name, approver := range declared {
 			if _, running := g.desks.Load(name); !running {
-				g.startDesk(ctx, approver)
+				g.startDesk(ctx, approver, leads)
 			}
 		}
 		select {
 		case <-changed:
+		case <-g.turned:
 		case <-ctx.Done():
 		}
 	}
 }
 
-func (g *Gate) startDesk(ctx context.Context, declared *config.Approver) {
-	d := &desk{gate: g, declared: declared, approver: declared.New(), following: map[string]bool{}}
+func (g *Gate) startDesk(ctx context.Context, declared *config.Approver, shows bool) {
+	d := &desk{gate: g, declared: declared, approver: declared.New(), shows: shows, following: map[string]bool{}}
 	d.ctx, d.cancel = context.WithCancel(ctx)
 	g.desks.Store(declared.Name, d) // first, so that a new hold is either told of or found
 	d.keepTrying(func() error { return d.approver.Run(d.ctx, d) })
+	if shows {
+		d.findHolds()
+	}
+}
+
+// findHolds follows those of which the desk was not told.
+func (d *desk) findHolds() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.ctx.Err() != nil {
+		return
+	}
 	d.keepTrying(func() error {
-		holds, err := g.Holds.Unfinished(d.ctx, d.Name())
+		holds, err := d.gate.Holds.Unfinished(d.ctx, d.Name())
 		for _, hold := range holds {
 			if slices.Contains(hold.Approvers(), d.Name()) {
 				d.follow(hold.ID)
@@ -80,7 +94,7 @@ func (g *Gate) summon(hold approvals.Hold) {
 func (d *desk) follow(id string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.following[id] || d.ctx.Err() != nil {
+	if !d.shows || d.following[id] || d.ctx.Err() != nil {
 		return
 	}
 	d.following[id] = true

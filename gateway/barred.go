@@ -6,10 +6,11 @@ import (
 )
 
 // AwaitBar returns once [Gate.Bars] would refuse the identity, or nil if ctx ends first.
+// Losing the shared state for a while does not count.
 func (g *Gate) AwaitBar(ctx context.Context, id *Identity) *Refusal {
 	for {
 		replaced := g.current().replaced
-		if refusal := g.Bars(id); refusal != nil {
+		if refusal := g.Bars(id); refusal != nil && refusal.Cause != Unavailable {
 			return refusal
 		}
 		// A timer stands still while the machine sleeps, and a token's time does not.

@@ -50,6 +50,7 @@ type Gate struct {
 	unsaved   []approvals.Order // stops that the store has not taken; under changing
 	answering sync.Mutex        // held from counting a vote until all that follows from it is done
 	finishing sync.WaitGroup    // outcomes on their way to the store
+	turned    chan struct{}     // this replica may have begun or ceased to lead
 
 	brake    brake
 	overruns *lru.Cache[overrun, struct{}]
@@ -71,7 +72,7 @@ func New(ctx context.Context, cfg *config.Config, parts Parts) (*Gate, error) {
 
 // Idle returns a Gate for operators alone, while no gateway runs. It reads no secret.
 func Idle(ctx context.Context, cfg *config.Config, parts Parts) (_ *Gate, err error) {
-	g := &Gate{Parts: parts}
+	g := &Gate{Parts: parts, turned: make(chan struct{}, 1)}
 	if g.brake.addresses, err = lru.New[netip.Prefix, *rate.Limiter](trackedAddresses); err != nil {
 		return nil, err
 	}
@@ -97,7 +98,7 @@ func (g *Gate) Reload(ctx context.Context, cfg *config.Config) error {
 	if err := g.checkSources(ctx, cfg); err != nil {
 		return err
 	}
-	if old := g.Config(); old.Gateway != cfg.Gateway {
+	if old := g.Config(); !old.Gateway.Equal(cfg.Gateway) {
 		g.Log.Warn("the gateway block has changed, which takes effect at the next start; the rest is in force now")
 		running := *cfg
 		running.Gateway = old.Gateway
@@ -126,6 +127,9 @@ func (g *Gate) checkSources(ctx context.Context, cfg *config.Config) error {
 				problems = append(problems, fmt.Errorf("%s: %s %q: %w", config.Position(at), block, name, err))
 			}
 		}
+	}
+	for _, source := range cfg.Gateway.Shared.Sources() {
+		_, _ = g.keeper.Read(ctx, source) // the state is open already
 	}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Credentials)) {
 		check("credential", name, cfg.Credentials[name].At, cfg.Credentials[name].Sources)

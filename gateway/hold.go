@@ -149,6 +149,9 @@ func (g *Gate) awaitAnswer(ctx context.Context, r *Request, wait *Wait, digest s
 	defer context.AfterFunc(ctx, cancel)()
 	go g.whenBarred(waitCtx, r.Identity, cancel)
 	hold, err = g.Holds.Wait(waitCtx, hold.ID)
+	if err == nil && hold.Status == approvals.Approved && g.Access.Replica != nil {
+		err = g.awaitApproval(waitCtx, hold.ID)
+	}
 	g.answering.Lock() // the answer goes on record before what comes of it
 	cause, barred := g.standing.Load().bars(r.Identity)
 	g.answering.Unlock()

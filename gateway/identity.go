@@ -24,13 +24,15 @@ type Identity struct {
 
 	// Profiles are those sealed into the token.
 	Profiles []string
+
+	keyID string // of the key that signed the token
 }
 
 // Identify checks an agent's token, and records a failure. The user is the
 // name that the client gave beside the token, if it gave one.
 func (g *Gate) Identify(ctx context.Context, user, token, client string) (*Identity, error) {
 	claims, err := g.Signer.Verify(token)
-	identity := &Identity{Agent: claims.Agent, TokenID: claims.ID, Expires: claims.Expires, Client: client, Profiles: claims.Profiles}
+	identity := &Identity{Agent: claims.Agent, TokenID: claims.ID, Expires: claims.Expires, Client: client, Profiles: claims.Profiles, keyID: claims.KeyID}
 	if err == nil && user != "" && user != claims.Agent {
 		err = fmt.Errorf("the token belongs to agent %q; give that as the user name", claims.Agent)
 	}

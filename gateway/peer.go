@@ -58,6 +58,9 @@ func (s *standing) withdrawn(id *Identity) error {
 	if id.Peer && s.peers[id.TokenID].PublicKey == "" {
 		return errPeerRemoved
 	}
+	if id.keyID != "" && !s.signer.Accepts(id.keyID) {
+		return errKeyRetired
+	}
 	if revocation := s.revoked[id.TokenID]; revocation != nil {
 		return because(ErrTokenRevoked, revocation.Reason)
 	}

@@ -47,7 +47,7 @@ func (p *Permit) Current() bool {
 	}
 	s := p.gate.current()
 	return s.rulesAlike(p.standing, p.identity.Agent) && (p.lapses.IsZero() || time.Now().Before(p.lapses)) &&
-		s.order(p.identity.Agent) == nil && s.withdrawn(p.identity) == nil
+		s.order(p.identity.Agent) == nil && s.withdrawn(p.identity) == nil && s.replica.InTouch()
 }
 
 // An Outcome is how a permitted action ended.

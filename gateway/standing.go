@@ -8,8 +8,10 @@ import (
 	"time"
 
 	"github.com/wirelatch/wirelatch/approvals"
+	"github.com/wirelatch/wirelatch/credentials"
 	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/store"
 	"github.com/wirelatch/wirelatch/policy"
 )
 
@@ -25,6 +27,10 @@ type standing struct {
 	peers   map[string]access.Peer        // by id
 	grants  []access.Grant
 	until   time.Time // when the first of the grants expires
+
+	// These answer from memory too.
+	signer  *credentials.Signer
+	replica *store.Replica
 
 	replaced chan struct{}
 }
@@ -73,6 +79,7 @@ func (g *Gate) load(ctx context.Context, cfg *config.Config) error {
 		return fmt.Errorf("reading the gateway's state: %w", err)
 	}
 	next := &standing{loaded: cfg, orders: orders, notes: notes, grants: grants, peers: peersByID(peers), revoked: map[string]*access.Revocation{}}
+	next.signer, next.replica = g.Signer, g.Access.Replica
 	for _, token := range tokens {
 		next.revoked[token.ID] = token.Revoked
 	}
@@ -148,7 +155,11 @@ func (s *standing) objects(id *Identity) (Cause, error) {
 	if err := id.check(s.config, time.Now()); err != nil {
 		return Unidentified, err
 	}
-	return s.bars(id)
+	cause, err := s.bars(id)
+	if err == nil && !s.replica.InTouch() {
+		return Unavailable, errOutOfTouch
+	}
+	return cause, err
 }
 
 // bars says why an operator has shut the identity out, if one has.

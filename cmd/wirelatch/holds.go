@@ -26,10 +26,10 @@ type approver struct {
 func holdsCommand(a *app) *cobra.Command {
 	who := &approver{app: a}
 	cmd := group("holds", "See and answer the actions that wait for a person",
-		holdsListCommand(who),
-		holdsShowCommand(who),
-		holdsAnswerCommand(who, true, "approve ID", "Let a held action run"),
-		holdsAnswerCommand(who, false, "deny ID", "Refuse a held action; the note reaches the agent"))
+		a.orShared(holdsListCommand(who)),
+		a.orShared(holdsShowCommand(who)),
+		a.orShared(holdsAnswerCommand(who, true, "approve ID", "Let a held action run")),
+		a.orShared(holdsAnswerCommand(who, false, "deny ID", "Refuse a held action; the note reaches the agent")))
 	cmd.PersistentFlags().StringVar(&who.key, "key", "", "sign with the Ed25519 or SSH key in this `file`")
 	cmd.PersistentFlags().StringVar(&who.gateway, "gateway", "", "the console's `URL`, for a gateway on another machine; needs --key")
 	cmd.PersistentFlags().StringVar(&who.caFile, "ca-file", "", "a `file` with the CA of that console's certificate")

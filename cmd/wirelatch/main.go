@@ -37,6 +37,8 @@ var commands = []func(*app) *cobra.Command{
 	holdsCommand,
 	grantCommand,
 	tokenCommand,
+	keysCommand,
+	stateCommand,
 	statusCommand,
 	pauseCommand,
 	stopCommand,

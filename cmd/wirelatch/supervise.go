@@ -12,6 +12,7 @@ import (
 	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/cli"
+	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/internal/server"
 )
 
@@ -36,11 +37,35 @@ func (a *app) operate(cmd *cobra.Command, change func(console.Client) (string, e
 	if err != nil {
 		return err
 	}
-	if err := server.WhileIdle(cmd.Context(), cfg, cli.NewLogger(cmd.ErrOrStderr(), slog.LevelWarn), attempt); err != nil {
+	if err := whileIdle(cmd, cfg, attempt); err != nil || cfg.Gateway.Shared != nil {
 		return err
 	}
 	cmd.PrintErrf("No gateway is running with state_dir %s. This takes effect when one starts there.\n", client.StateDir)
 	return nil
+}
+
+func whileIdle(cmd *cobra.Command, cfg *config.Config, attempt func() error) error {
+	return server.WhileIdle(cmd.Context(), cfg, cli.NewLogger(cmd.ErrOrStderr(), slog.LevelWarn), attempt)
+}
+
+// orShared has a command that needs a gateway use the shared state, if no replica runs here.
+func (a *app) orShared(cmd *cobra.Command) *cobra.Command {
+	run := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		failure := run(cmd, args)
+		if !errors.Is(failure, console.ErrNoGateway) {
+			return failure
+		}
+		if settings, _ := a.settings(); settings.Shared == nil {
+			return failure
+		}
+		cfg, err := a.load()
+		if err != nil {
+			return err
+		}
+		return whileIdle(cmd, cfg, func() error { return run(cmd, args) })
+	}
+	return cmd
 }
 
 // stored reads the gateway's state, whether or not it is running.

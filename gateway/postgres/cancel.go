@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"io"
 	"time"
@@ -41,17 +42,43 @@ func (srv *server) register(s *session) (forget func()) {
 	}
 }
 
-// cancel handles a CancelRequest. Like the server, it says nothing back.
-func (srv *server) cancel(ctx context.Context, body []byte) {
+// What replicas tell each other of.
+const (
+	topicCancel = "cancel"
+	topicSchema = "schema"
+)
+
+func (srv *server) hearReplicas(ctx context.Context) {
+	srv.gate.Access.Replica.Listen(topicSchema, func(string) { srv.doubtCatalogs() })
+	srv.gate.Access.Replica.Listen(topicCancel, func(text string) {
+		body, _ := hex.DecodeString(text) // what is cut short is nobody's key
+		if s := srv.sessionOf(body); s != nil {
+			go s.cancelQuery(ctx)
+		}
+	})
+}
+
+func (srv *server) sessionOf(body []byte) *session {
 	if len(body) < 4 {
-		return
+		return nil
 	}
 	srv.mu.Lock()
-	s := srv.sessions[cancelKey{binary.BigEndian.Uint32(body), string(body[4:])}]
-	srv.mu.Unlock()
-	if s == nil {
-		return
+	defer srv.mu.Unlock()
+	return srv.sessions[cancelKey{binary.BigEndian.Uint32(body), string(body[4:])}]
+}
+
+// cancel handles a CancelRequest. Like the server, it says nothing back.
+func (srv *server) cancel(ctx context.Context, body []byte) {
+	const longestKey = 4 + 32
+	if s := srv.sessionOf(body); s != nil {
+		s.cancelQuery(ctx)
+	} else if len(body) <= longestKey {
+		srv.gate.Access.Replica.Tell(topicCancel, hex.EncodeToString(body))
+		srv.gate.Access.Replica.Sync(ctx) // a client sends its next query once this connection closes
 	}
+}
+
+func (s *session) cancelQuery(ctx context.Context) {
 	if withdraw := s.withdraw.Load(); withdraw != nil {
 		(*withdraw)(gateway.ErrWithdrawn)
 	}

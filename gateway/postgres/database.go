@@ -68,6 +68,11 @@ func (srv *server) database(u upstream) *database {
 // schemaChanged makes every catalog be checked before its next use: two
 // endpoints may be one database.
 func (srv *server) schemaChanged() {
+	srv.doubtCatalogs()
+	srv.gate.Access.Replica.Tell(topicSchema, "")
+}
+
+func (srv *server) doubtCatalogs() {
 	srv.mu.Lock()
 	defer srv.mu.Unlock()
 	for _, db := range srv.databases {

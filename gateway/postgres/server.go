@@ -39,6 +39,7 @@ func Serve(ctx context.Context, gate *gateway.Gate, listener net.Listener) error
 		sessions:  map[cancelKey]*session{},
 	}
 	defer srv.closeDatabases()
+	srv.hearReplicas(ctx)
 	var strangers lobby
 	var connections sync.WaitGroup
 	defer connections.Wait()

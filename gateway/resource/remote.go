@@ -61,7 +61,7 @@ func (r *remotes) ownIdentity(gate *gateway.Gate) (_ *credentials.Identity, err 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.identity == nil {
-		r.identity, err = credentials.OpenIdentity(gate.Config().Gateway.StateDir)
+		r.identity, err = credentials.LoadIdentity(gate.Access.Keys)
 	}
 	return r.identity, err
 }

@@ -50,8 +50,8 @@ type Tunnel struct {
 }
 
 // Open reads the gateway's key and binds its address.
-func Open(settings config.Settings) (*Tunnel, error) {
-	key, err := credentials.OpenWireGuardKey(settings.StateDir)
+func Open(settings config.Settings, keys credentials.Keys) (*Tunnel, error) {
+	key, err := credentials.LoadWireGuardKey(keys)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/wirelatch/wirelatch/approvals"
 	"github.com/wirelatch/wirelatch/credentials"
+	"github.com/wirelatch/wirelatch/internal/store"
 )
 
 // keptExpired is how long a token or grant is still listed after its expiry.
@@ -17,8 +18,10 @@ const keptExpired = 7 * 24 * time.Hour
 
 // A Store uses a database opened by the store package.
 type Store struct {
-	DB     *sql.DB
-	Signer *credentials.Signer
+	DB      *sql.DB
+	Signer  *credentials.Signer
+	Keys    credentials.Keys
+	Replica *store.Replica // nil unless the state is shared
 }
 
 // A Revocation says who ended a token or grant early.
@@ -77,14 +80,16 @@ func (s Store) Orders(ctx context.Context) ([]approvals.Order, error) {
 	}, `SELECT agent, mode, given_by, reason, since_ms FROM orders ORDER BY agent`)
 }
 
-// Give stores an order. Resuming all agents lifts every order.
+// Give stores an order. Resuming all agents lifts every order. A pause never
+// replaces a stop, which another replica may just have given.
 func (s Store) Give(ctx context.Context, order approvals.Order) (err error) {
 	if order.Mode == approvals.Running {
 		_, err = s.DB.ExecContext(ctx, `DELETE FROM orders WHERE $1 IN ('', agent)`, order.Agent)
 		return err
 	}
 	_, err = s.DB.ExecContext(ctx, `INSERT INTO orders (agent, mode, given_by, reason, since_ms) VALUES ($1, $2, $3, $4, $5)
-		ON CONFLICT (agent) DO UPDATE SET mode = excluded.mode, given_by = excluded.given_by, reason = excluded.reason, since_ms = excluded.since_ms`,
+		ON CONFLICT (agent) DO UPDATE SET mode = excluded.mode, given_by = excluded.given_by, reason = excluded.reason, since_ms = excluded.since_ms
+		WHERE excluded.mode = 'stopped' OR orders.mode <> 'stopped'`,
 		order.Agent, order.Mode, order.By, order.Reason, order.Since.UnixMilli())
 	return err
 }

@@ -58,13 +58,17 @@ func (g Grant) Scope() string {
 	return plaintext.Line(strings.Join(g.Verbs, ", ") + " on " + strings.Join(g.Targets, ", "))
 }
 
-// AddGrant signs and stores a grant.
-func (s Store) AddGrant(ctx context.Context, grant Grant) error {
+func (s Store) seal(grant Grant) (string, error) {
 	content, err := json.Marshal(grant)
 	if err != nil {
-		return err
+		return "", err
 	}
-	sealed, err := s.Signer.Seal(grantPurpose, content)
+	return s.Signer.Seal(grantPurpose, content)
+}
+
+// AddGrant signs and stores a grant.
+func (s Store) AddGrant(ctx context.Context, grant Grant) error {
+	sealed, err := s.seal(grant)
 	if err != nil {
 		return err
 	}

@@ -103,17 +103,13 @@ func (b *builder) finish() (*Environment, error) {
 	return &b.Environment, nil
 }
 
-func (b *builder) useKeys(ttl time.Duration, profiles []string) error {
-	settings := b.config.Gateway
-	if err := settings.MakeStateDir(); err != nil {
-		return err
-	}
-	authority, err := credentials.OpenAuthority(settings.StateDir)
-	if err != nil {
-		return err
-	}
-	b.caPEM = authority.CertificatePEM()
-	b.token, err = access.With(context.Background(), settings, func(s access.Store, ctx context.Context) (string, error) {
+func (b *builder) useKeys(ttl time.Duration, profiles []string) (err error) {
+	b.token, err = access.With(context.Background(), b.config.Gateway, func(s access.Store, ctx context.Context) (string, error) {
+		authority, err := credentials.LoadAuthority(s.Keys)
+		if err != nil {
+			return "", err
+		}
+		b.caPEM = authority.CertificatePEM()
 		return s.Mint(ctx, b.agent, ttl, profiles...)
 	})
 	return err
@@ -144,6 +140,9 @@ func addPlaceholders(b *builder) {
 		}
 	}
 	// The shell that started the gateway is often the one that starts the agent.
+	if shared := b.config.Gateway.Shared; shared != nil {
+		b.Unset = append(b.Unset, shared.Unset...)
+	}
 	for _, approver := range b.config.Approvers {
 		b.Unset = append(b.Unset, approver.Unset...)
 	}

@@ -35,11 +35,13 @@ func Invite(ctx context.Context, settings config.Settings, name, address string)
 	if err := config.CheckBackendName(name); err != nil {
 		return "", err
 	}
-	invitation, err := access.With(ctx, settings, func(s access.Store, ctx context.Context) (string, error) { return s.InviteBackend(ctx, name) })
-	if err != nil {
-		return "", err
-	}
-	identity, err := credentials.OpenIdentity(settings.StateDir)
+	var identity *credentials.Identity
+	invitation, err := access.With(ctx, settings, func(s access.Store, ctx context.Context) (_ string, err error) {
+		if identity, err = credentials.LoadIdentity(s.Keys); err != nil {
+			return "", err
+		}
+		return s.InviteBackend(ctx, name)
+	})
 	if err != nil {
 		return "", err
 	}

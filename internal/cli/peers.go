@@ -14,7 +14,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/wirelatch/wirelatch/console"
-	"github.com/wirelatch/wirelatch/credentials"
 	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/agentenv"
 	"github.com/wirelatch/wirelatch/internal/box"
@@ -61,11 +60,7 @@ func AddPeer(ctx context.Context, client console.Client, options PeerOptions, no
 	if err != nil {
 		return "", err
 	}
-	gateway, err := credentials.OpenWireGuardKey(client.StateDir)
-	if err != nil {
-		return "", err
-	}
-	machine.Gateway, machine.Endpoint, machine.PathMTU = wireguard.PrivateKeyOf(gateway).Public(), added.WireGuard.Advertise, added.WireGuard.PathMTU
+	machine.Gateway, machine.Endpoint, machine.PathMTU = added.Gateway, added.WireGuard.Advertise, added.WireGuard.PathMTU
 	fmt.Fprintf(notes, "Added peer %s, as agent %s. ", added.Peer.Name, added.Peer.Agent)
 	if options.Join {
 		machine.Address = netstack.Machine(added.Peer.Number + 1)

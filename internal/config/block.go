@@ -76,16 +76,6 @@ func (b *block) require(name, example string) {
 	}
 }
 
-// unavailable refuses attributes that the design has and this version lacks.
-func (b *block) unavailable(names ...string) {
-	for _, name := range names {
-		if b.has(name) {
-			b.read = append(b.read, name)
-			b.fail(b.at(name), "%s is not available in this version, and would have no effect; remove it", name)
-		}
-	}
-}
-
 func (b *block) skipRest() { b.Body = &hclsyntax.Body{} }
 
 func (b *block) rejectUnread() {

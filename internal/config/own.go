@@ -32,6 +32,9 @@ func (c *Config) OwnFiles() []string {
 			addArguments(source)
 		}
 	}
+	for _, source := range c.Gateway.Shared.Sources() {
+		addArguments(source)
+	}
 	for _, approver := range c.Approvers {
 		for _, source := range approver.Secrets {
 			addArguments(source)

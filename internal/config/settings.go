@@ -15,6 +15,9 @@ import (
 type Settings struct {
 	StateDir string
 
+	// Shared is nil for a gateway that keeps all of its state in StateDir.
+	Shared *SharedState
+
 	// The addresses to listen on.
 	Postgres, Proxy string
 
@@ -91,7 +94,6 @@ func isUnspecified(host string) bool {
 }
 
 func decodeSettings(b *block) {
-	b.unavailable("state")
 	settings := Settings{
 		StateDir:  b.path("state_dir", "state"),
 		Postgres:  b.listenAddress("postgres", "127.0.0.1:6432"),
@@ -106,6 +108,7 @@ func decodeSettings(b *block) {
 	settings.WireGuard = decodeWireGuard(b, settings.Advertise)
 	settings.ConsoleSettings = decodeConsoleSettings(b, settings.Plaintext)
 	b.config.Gateway = settings
+	b.config.Gateway.Shared = decodeSharedState(b) // a source must know the gateway's own addresses
 }
 
 func (b *block) listenAddress(name, fallback string) string {

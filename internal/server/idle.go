@@ -7,6 +7,7 @@ import (
 
 	"github.com/wirelatch/wirelatch/console"
 	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/config"
 )
 
@@ -32,4 +33,14 @@ func WhileIdle(ctx context.Context, cfg *config.Config, log *slog.Logger, comman
 	err = command()
 	stop()
 	return errors.Join(err, <-served)
+}
+
+// MoveState is [access.Move], while no gateway runs.
+func MoveState(ctx context.Context, settings config.Settings) (_ access.Moved, err error) {
+	s := &Server{}
+	defer func() { err = errors.Join(err, s.close()) }()
+	if err := s.lockStateDir(settings); err != nil {
+		return access.Moved{}, err
+	}
+	return access.Move(ctx, settings)
 }

@@ -26,7 +26,6 @@ import (
 	"github.com/wirelatch/wirelatch/gateway/tunnel"
 	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/config"
-	"github.com/wirelatch/wirelatch/internal/store"
 )
 
 // A service answers on a listener until ctx ends, and returns once all its
@@ -45,6 +44,7 @@ type Server struct {
 	Gate    *gateway.Gate
 	Console *site.Site
 
+	state    access.Store
 	path     string
 	loaded   []config.File
 	services map[net.Listener]service
@@ -82,31 +82,34 @@ func Open(ctx context.Context, options Options) (_ *Server, err error) {
 	return s, err
 }
 
-func (s *Server) openState(ctx context.Context, settings config.Settings, parts *gateway.Parts) error {
-	dir := settings.StateDir
+func (s *Server) lockStateDir(settings config.Settings) error {
 	if err := settings.MakeStateDir(); err != nil {
 		return err
 	}
-	lock, err := os.OpenFile(filepath.Join(dir, "lock"), os.O_CREATE|os.O_RDWR, 0o600)
+	lock, err := os.OpenFile(filepath.Join(settings.StateDir, "lock"), os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return err
 	}
 	s.closers = append(s.closers, lock)
 	if err := takeLock(lock); err != nil {
-		return fmt.Errorf("another gateway is already running with state_dir %s: %w", dir, err)
+		return fmt.Errorf("another gateway is already running with state_dir %s: %w", settings.StateDir, err)
 	}
-	if parts.Signer, err = credentials.OpenSigner(dir); err != nil {
+	return nil
+}
+
+func (s *Server) openState(ctx context.Context, settings config.Settings, parts *gateway.Parts) (err error) {
+	if err := s.lockStateDir(settings); err != nil {
 		return err
 	}
-	if parts.Authority, err = credentials.OpenAuthority(dir); err != nil {
+	if s.state, err = access.Open(ctx, settings); err != nil {
 		return err
 	}
-	db, err := store.Open(ctx, dir)
-	if err != nil {
+	s.closers = append(s.closers, s.state.DB)
+	if parts.Authority, err = credentials.LoadAuthority(s.state.Keys); err != nil {
 		return err
 	}
-	s.closers = append(s.closers, db)
-	parts.Holds, parts.Access = approvals.NewQueue(db), access.Store{DB: db, Signer: parts.Signer}
+	parts.Holds, parts.Access, parts.Signer = approvals.NewQueue(s.state.DB), s.state, s.state.Signer
+	parts.Holds.Exclude = s.state.Replica.Lock
 	if parts.Audit, err = audit.Open(settings.AuditDir(), audit.Options{AgentBytesPerSecond: settings.AuditRate}); err != nil {
 		return err
 	}
@@ -144,6 +147,13 @@ func (s *Server) listen(settings config.Settings, dialer *gateway.Dialer) error 
 func (s *Server) Run(ctx context.Context) error {
 	s.Gate.Note(ctx, audit.EventStart, s.path, digest(s.loaded))
 	group, ctx := errgroup.WithContext(ctx)
+	if s.state.Replica != nil {
+		group.Go(func() error {
+			s.Gate.FollowReplicas(ctx)
+			return nil
+		})
+		s.state.Replica.Sync(ctx) // or the first to connect would be refused
+	}
 	for listener, serve := range s.services {
 		group.Go(func() error { return serve(ctx, s.Gate, listener) })
 	}

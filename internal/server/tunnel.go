@@ -14,7 +14,7 @@ func (s *Server) openTunnel(settings config.Settings) (err error) {
 	if settings.WireGuard.Listen == "" {
 		return nil
 	}
-	if s.tunnel, err = tunnel.Open(settings); err == nil {
+	if s.tunnel, err = tunnel.Open(settings, s.state.Keys); err == nil {
 		s.closers = append(s.closers, s.tunnel)
 	}
 	return err

@@ -1,5 +1,6 @@
 // Package store opens the gateway's state database and keeps its schema
-// current. Its SQL, and that of its users, runs on SQLite and PostgreSQL alike.
+// current. The SQL of its users runs on SQLite and PostgreSQL alike. What only
+// gateways that share a database need of it is a [Replica].
 package store
 
 import (
@@ -18,12 +19,15 @@ import (
 	"github.com/pressly/goose/v3"
 )
 
-//go:embed migrations/*.sql
+// File is the name of a single gateway's database in its state folder.
+const File = "state.db"
+
+//go:embed migrations/*.sql postgres/*.sql
 var migrations embed.FS
 
 // Open opens or creates the database in stateDir.
 func Open(ctx context.Context, stateDir string) (*sql.DB, error) {
-	path, err := filepath.Abs(filepath.Join(stateDir, "state.db")) // a file URL has no relative form
+	path, err := filepath.Abs(filepath.Join(stateDir, File)) // a file URL has no relative form
 	if err != nil {
 		return nil, err
 	}
@@ -50,18 +54,18 @@ func Open(ctx context.Context, stateDir string) (*sql.DB, error) {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1)
-	if err := migrate(ctx, db); err != nil {
+	if err := migrate(ctx, db, goose.DialectSQLite3, "migrations"); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), db.Close())
 	}
 	return db, nil
 }
 
-func migrate(ctx context.Context, db *sql.DB) error {
-	files, err := fs.Sub(migrations, "migrations")
+func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, folder string, options ...goose.ProviderOption) error {
+	files, err := fs.Sub(migrations, folder)
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, db, files, goose.WithAllowOutofOrder(true))
+	provider, err := goose.NewProvider(dialect, db, files, append(options, goose.WithAllowOutofOrder(true))...)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,83 @@
+package replicas_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"testing"
+)
+
+func TestRotation(t *testing.T) {
+	for name, settings := range map[string]string{"one gateway": "", "replicas": shared} {
+		t.Run(name, func(t *testing.T) {
+			f := newFleet(t, "", "")
+			a := f.machine(settings)
+			b := a
+			if serve(a); settings != "" {
+				b = f.machine(shared)
+				serve(b)
+			}
+			old := a.login()
+			a.run("grant", "coder", "--endpoint", "db", "--verb", "update", "--target", "public.orders", "--ttl", "1h")
+			open := b.connect(old)
+
+			f.has(a.run("keys", "rotate", "--overlap", "1h"), "work until")
+			during := a.login()
+			f.soon("SELECT 1", b.reads(during))
+			f.has(f.send(open, raise), "UPDATE 1")
+			f.has(b.ask(old, raise), "UPDATE 1")
+
+			f.has(a.run("keys", "rotate", "--now"), "stopped working")
+			_, err := open.ReceiveMessage(t.Context())
+			f.has(fmt.Sprint(err), "has been replaced")
+			fresh := b.login()
+			f.has(b.reads(fresh)(), "SELECT 1")
+			f.has(b.reads(login{during.token, fresh.caFile})(), "not one that this gateway issued")
+			f.has(b.reads(login{fresh.token, during.caFile})(), "unknown authority")
+			f.has(b.run("grant", "list", "--json"), "[]")
+			f.has(b.run("audit", "verify"), "intact")
+		})
+	}
+}
+
+func TestMovingState(t *testing.T) {
+	const tunnel = "\nwireguard {\nlisten = \"127.0.0.1:51820\"\n}" // never bound: only `peer add` reads it
+	f := newFleet(t, "", "")
+	a := f.machine("")
+	serve(a)
+	kept, revoked := a.login(), a.login()
+	a.run("token", "revoke", revoked.token)
+	f.has(a.ask(kept, "INSERT INTO log VALUES (1)"), "INSERT 0 1")
+	lost := a.raises(kept)
+	id := a.hold()
+	a.run("backend", "add", "laptop")
+	a.run("grant", "coder", "--endpoint", "db", "--verb", "update", "--target", "public.log", "--ttl", "1h")
+
+	a.configure(shared)
+	f.has(a.refuses("state", "move"), "already running")
+	a.kill()
+	<-lost
+	a.configure(tunnel)
+	a.run("peer", "add", "coder", "--name", "devbox")
+	a.configure(shared)
+	f.has(a.refuses("serve"), "wirelatch state move")
+	f.has(a.run("state", "move"), "4 keys")
+	if left, _ := filepath.Glob(filepath.Join(a.dir, "state", "*.key")); left != nil {
+		t.Errorf("%v stay in use", left)
+	}
+
+	b := f.machine(shared)
+	serve(b)
+	f.has(b.reads(revoked)(), "revoked")
+	f.has(b.ask(kept, "UPDATE log SET n = 2"), "UPDATE 1")
+	b.run("holds", "approve", id)
+	f.has(b.ask(kept, raise), "UPDATE 1")
+	f.has(b.run("peer", "list")+b.run("backend", "list"), "devbox", "laptop")
+	f.has(f.state.Value(t, "select 'spent ' || sum(actions) from spending"), "spent 1")
+
+	second := f.machine("")
+	second.login()
+	second.configure(shared)
+	f.has(second.refuses("state", "move"), "never overwritten")
+	second.configure("")
+	f.has(second.run("token", "list"), "coder")
+}

@@ -1,0 +1,57 @@
+package config
+
+import (
+	"github.com/wirelatch/wirelatch/credentials"
+)
+
+// SharedState says where replicas keep their state.
+type SharedState struct {
+	// URL gives the database's, and Key what the gateway's keys are encrypted with there.
+	URL, Key credentials.Source
+
+	// Unset are the variables that lead to either, which no agent may inherit.
+	Unset []string
+}
+
+// Sources are none if s is nil.
+func (s *SharedState) Sources() []credentials.Source {
+	if s == nil {
+		return nil
+	}
+	return []credentials.Source{s.URL, s.Key}
+}
+
+func (s *SharedState) describe() string {
+	if s == nil {
+		return ""
+	}
+	return s.URL.String() + s.Key.String()
+}
+
+// Equal reports whether two gateway blocks say the same.
+func (s Settings) Equal(other Settings) bool {
+	sameState := s.Shared.describe() == other.Shared.describe()
+	s.Shared, other.Shared = nil, nil
+	return sameState && s == other
+}
+
+func decodeSharedState(b *block) *SharedState {
+	var read Credential
+	shared := &SharedState{URL: b.secret("state", &read), Key: b.secret("state_key", &read)}
+	switch {
+	case b.has("state") && !b.has("state_key"):
+		b.fail(b.at("state"), `state needs state_key = env("WIRELATCH_STATE_KEY") or another secret, which encrypts the gateway's keys in the database`)
+	case b.has("state_key") && !b.has("state"):
+		b.fail(b.at("state_key"), "state_key has no effect without state; set that too, or remove this")
+	}
+	if shared.URL == nil || shared.Key == nil {
+		return nil
+	}
+	shared.Unset = read.Unset
+	for _, source := range read.Sources {
+		if variable, ok := source.(credentials.Env); ok {
+			shared.Unset = append(shared.Unset, string(variable))
+		}
+	}
+	return shared
+}
