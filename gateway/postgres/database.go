@@ -18,6 +18,10 @@ const (
 	// back can go unseen.
 	maxCatalogAge = time.Second
 
+	// checkAhead is how long before that a busy endpoint starts its next check,
+	// so that no statement has to wait for it.
+	checkAhead = 200 * time.Millisecond
+
 	// catalogLinger is how long the catalog's connection stays open unused.
 	catalogLinger = 30 * time.Second
 )
@@ -89,8 +93,13 @@ func (srv *server) closeDatabases() {
 // catalog returns a snapshot that was right no longer than age ago.
 func (db *database) catalog(ctx context.Context, u upstream, age time.Duration) (*snapshot, error) {
 	changes, current := db.changes.Load(), db.current.Load()
-	if current != nil && current.changes >= changes && time.Since(current.checked) < age {
-		return current, nil
+	if current != nil && current.changes >= changes {
+		if left := age - time.Since(current.checked); left > 0 {
+			if left < checkAhead {
+				db.checkEarly(ctx, u, current)
+			}
+			return current, nil
+		}
 	}
 	asked := time.Now()
 	db.mu.Lock()
@@ -101,6 +110,32 @@ func (db *database) catalog(ctx context.Context, u upstream, age time.Duration) 
 	if db.failedAt.After(asked) {
 		return nil, db.failure // or each session in the queue would wait out a silent server in turn
 	}
+	return db.refresh(ctx, u)
+}
+
+// checkEarly starts a check, unless one has been tried since the snapshot's.
+func (db *database) checkEarly(ctx context.Context, u upstream, current *snapshot) {
+	if !db.mu.TryLock() {
+		return
+	}
+	if db.current.Load() != current || db.failedAt.After(current.checked) {
+		db.mu.Unlock()
+		return
+	}
+	go func() {
+		defer db.mu.Unlock()
+		defer func() {
+			if recover() != nil { // the next statement's own check meets it again, and reports it
+				db.failure, db.failedAt = errors.New("the check of the catalog crashed"), time.Now()
+				db.close()
+			}
+		}()
+		_, _ = db.refresh(ctx, u) // likewise
+	}()
+}
+
+// refresh needs the lock.
+func (db *database) refresh(ctx context.Context, u upstream) (*snapshot, error) {
 	// The check serves every session, so this one's end must not break it off.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), connectTimeout)
 	defer cancel()

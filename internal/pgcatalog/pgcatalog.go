@@ -19,7 +19,8 @@ import (
 )
 
 const begin = `begin isolation level repeatable read read only;
-set local search_path = pg_catalog, pg_temp; set local client_encoding = 'UTF8'; set local jit = off;`
+set local search_path = pg_catalog, pg_temp; set local client_encoding = 'UTF8'; set local jit = off;
+set local work_mem = '32MB';`
 
 const builtinsKey = "wirelatch_builtins"
 

@@ -3,6 +3,7 @@ package pgcatalog_test
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"testing"
 	"time"
 
@@ -43,7 +44,14 @@ func TestFingerprintFollowsDefinitions(t *testing.T) {
 	for _, statement := range []string{
 		"alter table t rename n to m", "alter table t rename m to n", "alter table u inherit t", "alter table u no inherit t",
 		"alter table u add constraint k foreign key (id) references t", "alter table u drop constraint k", "alter table u alter n set default 1",
-		"create view v as select 1", "create or replace view v as select 2", "create rule r as on insert to t do nothing", "drop rule r on t",
+		// Each of these changes only the parts of a relation.
+		"alter table u alter n set default 2", "alter table u rename n to k", "alter table u rename k to n", "alter table u alter n set not null",
+		"alter table u add constraint k foreign key (id) references t", "alter table u rename constraint k to l", "alter table u alter constraint l deferrable",
+		"create trigger g before update on u for each row execute function suppress_redundant_updates_trigger()", "alter trigger g on u rename to h",
+		"drop trigger h on u", "alter table u drop constraint l", "alter table u alter n drop default",
+		"create type pair as (a int)", "alter type pair rename attribute a to b",
+		"create view v as select 1", "create or replace view v as select 2", `alter view v rename "?column?" to c`,
+		"create rule r as on insert to t do nothing", "drop rule r on t",
 		"create function f(int, int) returns int return 1", "alter function f stable", "alter extension plpgsql add function f",
 		"create operator ### (leftarg = int, rightarg = int, function = f)", "create domain d as int", "alter domain d add check (value > 0)",
 		"create cast (t as int) with inout", "create policy p on t using (true)", "alter policy p on t using (f(1, 1) = 1)",
@@ -55,6 +63,32 @@ func TestFingerprintFollowsDefinitions(t *testing.T) {
 	}
 	if fingerprint(t, pgtest.Connect(t, db.OwnerURL())) != before {
 		t.Error("another connection has another fingerprint")
+	}
+}
+
+func TestFingerprintFollowsAChangeThatWasUnderWay(t *testing.T) {
+	db := pgtest.New(t, "create table t (n int)")
+	conn, other := pgtest.Connect(t, db.OwnerURL()), pgtest.Connect(t, db.OwnerURL())
+	pgtest.Value(t, other, "begin; alter table t rename n to m; select 1")
+	before := fingerprint(t, conn)
+	pgtest.Value(t, other, "commit; select 1")
+	if fingerprint(t, conn) == before {
+		t.Error("the fingerprint is as it was")
+	}
+}
+
+func TestWritesCostNoScanOfTheColumns(t *testing.T) {
+	db := pgtest.New(t, "create table t (n int)")
+	conn := pgtest.Connect(t, db.OwnerURL())
+	// Autovacuum, or a flood of changes in another database, can cost one now and then.
+	const rounds = 20
+	for range rounds {
+		pgtest.Value(t, conn, "insert into t values (1) returning n")
+		fingerprint(t, conn)
+	}
+	const scans = "select generic_plans + custom_plans from pg_prepared_statements where name = 'wirelatch_parts'"
+	if got, _ := strconv.Atoi(pgtest.Value(t, conn, scans)); got == 0 || got == rounds {
+		t.Errorf("%d scans in %d rounds", got, rounds)
 	}
 }
 

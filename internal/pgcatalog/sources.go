@@ -219,13 +219,15 @@ select distinct coalesce(p.class, d.classid::regclass::text),
 	coalesce(p.oid, case when d.classid in ('pg_class'::regclass, 'pg_proc'::regclass, 'pg_type'::regclass) then d.objid end),
 	coalesce(not p.whole, d.objsubid <> 0),
 	case when e.typrelid <> 0 then 'pg_class' else d.refclassid::regclass::text end,
-	coalesce(nullif(e.typrelid, 0), e.oid, d.refobjid), a.attname, lost.attname
+	coalesce(nullif(e.typrelid, 0), e.oid, d.refobjid),
+	case when d.refobjsubid <> 0 and d.refclassid = 'pg_class'::regclass then
+		(select attname from pg_attribute where attrelid = d.refobjid and attnum = d.refobjsubid) end,
+	case when d.objsubid <> 0 and d.classid = 'pg_class'::regclass then
+		(select attname from pg_attribute where attrelid = d.objid and attnum = d.objsubid) end
 from pg_depend d
 left join part p on p.classid = d.classid and p.objid = d.objid
 left join pg_type t on d.refclassid = 'pg_type'::regclass and t.oid = d.refobjid
 left join pg_type e on e.oid = coalesce(nullif(t.typelem, 0), t.oid)
-left join pg_attribute a on d.refclassid = 'pg_class'::regclass and a.attrelid = d.refobjid and a.attnum = d.refobjsubid
-left join pg_attribute lost on d.classid = 'pg_class'::regclass and lost.attrelid = d.objid and lost.attnum = d.objsubid
 where d.deptype = 'n' and d.refobjid >= 16384
 	and d.refclassid in ('pg_class'::regclass, 'pg_proc'::regclass, 'pg_type'::regclass)
 order by 2, 5`

@@ -49,7 +49,15 @@ type index struct {
 }
 
 func newIndex(entries []Entry) *index {
-	x := &index{}
+	x, namings := &index{}, 0
+	for _, entry := range entries {
+		if _, ok := entry.(Naming); ok {
+			namings++
+		}
+	}
+	if namings > 0 { // these are the largest, and growing them costs as much as filling them
+		x.namings, x.homes, x.names = make(multi[className, Naming], namings), make(multi[className, string], namings), make(multi[ID, Name], namings)
+	}
 	for _, entry := range entries {
 		entry.addTo(x)
 	}
