@@ -54,7 +54,7 @@ func TestSessionsShareTheirAgentsAllowance(t *testing.T) {
 	wantValue(t, conn, "select 1", "1")
 	wantValue(t, s.connect("reader"), padded(2<<20), "1")
 
-	list := "select 1 where 1 in (" + strings.Repeat("1+1,", 500) + "1)"
+	list := "select array[" + strings.Repeat("1+1,", 600) + "1]"
 	for name, keep := range map[string]func(string) []message{
 		"Parse":   func(name string) []message { return []message{parse(name, list)} },
 		"PREPARE": func(name string) []message { return []message{query("prepare " + name + " as " + list)} },

@@ -95,7 +95,7 @@ var columnCases = map[[2]policy.Verdict][]string{
 	{policy.Allow, policy.Deny}: {"update users set email = 'x'", "insert into users values (1)", "update people set address = ''", "copy users (email) from stdin"},
 }
 
-func columnConfig(t *testing.T, rules string) *config.Config {
+func columnConfig(t testing.TB, rules string) *config.Config {
 	t.Helper()
 	cfg, err := config.Parse([]config.File{{Path: "rules.hcl", Text: declarations + rules}})
 	if err != nil {

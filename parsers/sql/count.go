@@ -48,6 +48,13 @@ func (p *Part) Count(text string, c Context, paramOIDs []uint32) (*Count, error)
 	if !ok || n.Get("whereClause").Kind() == "CurrentOfExpr" {
 		return nil, errNoCount
 	}
+	if n.Get("selectStmt").Get("valuesLists") != nil { // a shared tree may lack rows that repeat others
+		own, err := parse(text[p.Start:p.Stop])
+		if err != nil || len(own.statements) != 1 {
+			return nil, errNoCount
+		}
+		n = own.statements[0].tree
+	}
 	r := newResolver(c)
 	tables := r.find(catalog.Relations, relationName(n.Get("relation")))
 	if len(tables) == 0 || slices.ContainsFunc(tables, func(t ref) bool { return t.id != tables[0].id }) {

@@ -53,10 +53,13 @@ func (r *resolver) anywhere() bool {
 
 // stops returns the schemas that are searched for a class, in order.
 func (r *resolver) stops(path []string, class catalog.Class) []stop {
+	return r.appendStops(make([]stop, 0, 4), path, class) // which, inlined, needs no heap
+}
+
+func (r *resolver) appendStops(stops []stop, path []string, class catalog.Class) []stop {
 	r.spend(len(path))
 	scope, temp := r.scope, r.realSchema(tempSchema)
 	usesTemp := class == catalog.Relations || class == catalog.Types
-	stops := make([]stop, 0, len(path)+2)
 	if usesTemp && !slices.Contains(path, tempSchema) {
 		// Where the path has the temporary schema's real name, its place depends on the role.
 		stops = append(stops, stop{temp, !slices.Contains(path, temp), true})

@@ -11,6 +11,7 @@ import (
 const (
 	generationBytes = 8 << 20 // the cache holds two generations
 	maxCachedText   = 128 << 10
+	minAbridged     = 200 // shorter lists come in few enough lengths to cache each
 	maxCachedScript = generationBytes / 4
 	scriptBytes     = 256 // a Script and its map entry
 )
@@ -27,54 +28,96 @@ type Parser struct {
 func NewParser() *Parser { return &Parser{new: map[string]*Script{}} }
 
 // Parse reads the statements of one message. Its error is an [*Error]. The
-// script may be shared with texts that differ in constants that do not matter.
+// script may be shared with texts that differ in constants that do not matter,
+// and in the length of lists that only repeat themselves.
 func (p *Parser) Parse(text string) (*Script, error) {
+	var room [512]byte
+	shape, shaped := room[:0], false
+	if len(text) <= maxCachedText {
+		if shape, shaped = syntax.AppendShape(shape, text); shaped {
+			if script := recall(p, shape); script != nil {
+				return script, nil
+			}
+		}
+		// Text with a NUL, which is refused, could otherwise pass for another key.
+		if script := recall(p, text); script != nil && script.text == text {
+			return script, nil
+		}
+	}
+	if len(text) >= minAbridged {
+		if script := p.parseAbridged(text); script != nil {
+			return script, nil
+		}
+	}
 	if len(text) > maxCachedText {
 		return parse(text)
 	}
-	var room [512]byte
-	shape, shaped := syntax.AppendShape(room[:0], text)
-	var script *Script
-	var key string
-	p.mu.RLock()
-	if shaped {
-		script = p.new[string(shape)]
-	}
-	if script == nil {
-		script = p.new[text]
-	}
-	if script == nil {
-		if key = text; shaped && p.old[string(shape)] != nil {
-			key = string(shape)
-		}
-		script = p.old[key]
-	}
-	p.mu.RUnlock()
-	// Text with a NUL, which Parse refuses, could otherwise pass for a shape.
-	if script != nil && (shaped || script.text == text && text != "") {
-		if key != "" {
-			p.keep(strings.Clone(key), script)
-		}
-		return script, nil
-	}
 
-	key = strings.Clone(text) // the caller's text may be part of a large buffer
+	key := strings.Clone(text) // the caller's text may be part of a large buffer
 	script, err := parse(key)
-	if err != nil || script.size > maxCachedScript {
-		return script, err
+	if err != nil {
+		return nil, err
 	}
 	if shaped && !script.readsConstants {
-		key, script.text = string(shape), ""
-		for _, statement := range script.statements {
-			statement.tree.EraseConstants()
-		}
+		key = string(shape)
+		script.generalize()
 	}
 	script.parser = p
 	p.keep(key, script)
 	return script, nil
 }
 
+// parseAbridged returns nil unless the text means the same with shorter lists.
+// The grammar then sees a few rows of an INSERT, and the lexer all of them.
+func (p *Parser) parseAbridged(text string) *Script {
+	short, ok := syntax.Abridge(text)
+	if !ok {
+		return nil
+	}
+	// The key says which lists were cut, as only those are known to be lists.
+	key, from := append(make([]byte, 0, len(short.Text)+16), 0, 1), 0
+	for _, list := range short.Lists {
+		key, _ = syntax.AppendShape(key, short.Text[from:list.Start]) // each part has a shape, as the whole has
+		key, from = append(key, 0, '('), list.Start
+	}
+	key, _ = syntax.AppendShape(key, short.Text[from:])
+	if script := recall(p, key); script != nil {
+		return script
+	}
+	script, err := parse(short.Text)
+	if err != nil || script.readsConstants {
+		return nil
+	}
+	trees := make([]*syntax.Node, len(script.statements))
+	for i, s := range script.statements {
+		trees[i] = s.tree
+	}
+	if !short.Sound(trees) {
+		return nil
+	}
+	script.generalize()
+	script.parser = p
+	p.keep(string(key), script)
+	return script
+}
+
+func recall[Key string | []byte](p *Parser, key Key) *Script {
+	p.mu.RLock()
+	script, aged := p.new[string(key)], false
+	if script == nil {
+		script, aged = p.old[string(key)]
+	}
+	p.mu.RUnlock()
+	if aged {
+		p.keep(strings.Clone(string(key)), script)
+	}
+	return script
+}
+
 func (p *Parser) keep(key string, script *Script) {
+	if len(key)+script.size > maxCachedScript {
+		return
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.spend(len(key) + script.size + int(script.planBytes.Load()))
@@ -131,6 +174,14 @@ func parse(text string) (*Script, error) {
 		script.add(s)
 	}
 	return script, nil
+}
+
+// generalize makes the script stand for every text of its shape.
+func (s *Script) generalize() {
+	s.text = ""
+	for _, statement := range s.statements {
+		statement.tree.EraseConstants()
+	}
 }
 
 // add notes what can be told of a statement without a catalog.

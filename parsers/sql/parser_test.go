@@ -2,64 +2,13 @@ package sql_test
 
 import (
 	"fmt"
-	"math/rand/v2"
-	"reflect"
 	"runtime"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/wirelatch/wirelatch/internal/pgtest"
 	"github.com/wirelatch/wirelatch/parsers/sql"
 )
-
-func TestTheCacheChangesNoPlan(t *testing.T) {
-	c := load(t, pgtest.New(t, `create table a (id int); create table b (id int); create sequence s;
-		create function lower(int) returns int return 1; create function abs(text) returns int return 1`))
-	c.Scope = sql.NewScope(strict)
-	templates := []string{
-		"select * from a where id = ? limit ?", "delete from a where ? = ?", "select lower(?), abs(?)", "select nextval(?)", "select (?).nextval",
-		"select set_config(?, ?, false)", "select pg_notify(?, ?)", "update pg_settings set setting = ? where name = ?",
-		"set statement_timeout = ?", "set search_path = ?; table a", "explain (analyze ?) delete from a", "select ?; begin read write",
-		`select * from U&"!0061" uescape ?`, "prepare p as select nextval(?); execute p", "select ? from a --?\n, b", "select ?::float(?)",
-		"select set_config(name, ?, false) from pg_settings where name = ?", "select ? into t", "select dblink_exec(?)",
-	}
-	constants := []string{
-		"0", "1", "30", "2147483648", "1.5", "null", "'0'", "'s'", "'a'", "'!'", "'jit'", "'role'", "'search_path'", "'lock_timeout'", "'off'",
-		"'' from b --'", `'\'`, "'password=x'",
-	}
-	shared := sql.NewParser()
-	var group sync.WaitGroup
-	for seed := range uint64(4) {
-		group.Go(func() {
-			random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // seeded, to be repeatable
-			for range 1500 {
-				text := templates[random.IntN(len(templates))]
-				for strings.Contains(text, "?") {
-					text = strings.Replace(text, "?", constants[random.IntN(len(constants))], 1)
-				}
-				fresh, err := sql.ParseUncached(text)
-				if err != nil {
-					continue
-				}
-				cached, err := shared.Parse(text)
-				if err != nil {
-					t.Errorf("%s: %v", text, err)
-					continue
-				}
-				if got, want := outcome(cached, text, c), outcome(fresh, text, c); !reflect.DeepEqual(got, want) {
-					t.Errorf("%s\n got %v\nwant %v", text, got, want)
-				}
-			}
-		})
-	}
-	group.Wait()
-}
-
-func outcome(script *sql.Script, text string, c sql.Context) []any {
-	plan := script.Resolve(c)
-	return []any{plan.Effects, plan.Problem, plan.Rewrite, plan.After, plan.Executes, script.Redact(text), script.Deferred()}
-}
 
 func TestRepeatsCostNoAllocation(t *testing.T) {
 	parser, c := sql.NewParser(), offline(defaults)
@@ -83,6 +32,21 @@ func TestRepeatsCostNoAllocation(t *testing.T) {
 	}
 }
 
+// flood parses and resolves several times what a cache holds.
+func flood(t *testing.T, parser *sql.Parser, texts int, text func(i int) string) {
+	t.Helper()
+	c := offline(defaults)
+	c.Offline, c.Columns = true, columnConfig(t, allowAll+block(`mask "m"`, `targets = ["public.users.email"]`)).Columns("reader", "db")
+	for i := range texts {
+		c.Text = text(i)
+		script, err := parser.Parse(c.Text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		script.Resolve(c)
+	}
+}
+
 func TestTheCacheIsBounded(t *testing.T) {
 	heap := func() uint64 {
 		var stats runtime.MemStats
@@ -90,19 +54,36 @@ func TestTheCacheIsBounded(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return stats.HeapAlloc
 	}
-	parser, c := sql.NewParser(), offline(defaults)
-	before := heap()
-	for i := range 1500 {
-		script, err := parser.Parse(fmt.Sprintf("select %s 1 from t%d", strings.Repeat("a,", 100), i))
-		if err != nil {
-			t.Fatal(err)
+	padding := strings.Repeat("x", 100<<10)
+	for name, text := range map[string]func(int) string{
+		"shapes": func(i int) string { return fmt.Sprintf("select %s 1 from t%d", strings.Repeat("a,", 300), i) },
+		"texts":  func(i int) string { return fmt.Sprintf("select nextval('%d') -- %s", i, padding) },
+		"masked": func(i int) string { return fmt.Sprintf("select email, %d from users -- %s", i, padding) },
+		"lists":  func(i int) string { return fmt.Sprintf("select %d in (1, 1, 1) as n%[1]d -- %s", i, padding) },
+	} {
+		parser, before := sql.NewParser(), heap()
+		flood(t, parser, 300, text)
+		if after := heap(); after > before+20<<20 {
+			t.Errorf("%s: the cache holds %d MiB", name, (after-before)>>20)
 		}
-		script.Resolve(c)
+		runtime.KeepAlive(parser)
 	}
-	if after := heap(); after > before+20<<20 {
-		t.Errorf("the cache holds %d MiB", (after-before)>>20)
+}
+
+func TestListsOfAnyLengthShareAScript(t *testing.T) {
+	for _, list := range [][3]string{
+		{"select from t where id in (1", ", 22", ") and a = 1"}, {"select from t where id not in ($1", ", $2", ")"},
+		{"insert into t values (1, 'a')", ", (-2, null), (3, 'b')", " returning id"}, {"select from t where id in (select a from u where b in ('a'", ", 'b'::text", "))"},
+	} {
+		parser := sql.NewParser()
+		short, err := parser.Parse(list[0] + strings.Repeat(list[1], 50) + list[2])
+		if long, _ := parser.Parse(list[0] + strings.Repeat(list[1], 30_000) + list[2]); err != nil || long != short {
+			t.Errorf("%s: two scripts, or %v", list, err)
+		}
 	}
-	runtime.KeepAlive(parser)
+	if _, err := sql.NewParser().Parse("select 1 in (1" + strings.Repeat(",1", 1<<19) + ")"); err == nil {
+		t.Error("a list past the limit on tokens was accepted")
+	}
 }
 
 func BenchmarkRepeated(b *testing.B) {

@@ -5,10 +5,14 @@ import (
 	"strings"
 )
 
-const nodeBytes = 96 // a Node, and its share of unused slab
+const (
+	nodeBytes   = 64
+	jsonPerNode = 40 // a little more than most trees take
+)
 
 // A decoder reads the JSON that libpg_query writes, which has no white space.
-// encoding/json would cost several times the parse itself.
+// encoding/json would cost several times the parse itself. Each value that it
+// reads goes straight to the end of the pending nodes.
 type decoder struct {
 	builder
 	text string
@@ -18,14 +22,16 @@ type decoder struct {
 
 func decode(encoded string) (Tree, error) {
 	d := decoder{text: encoded, builder: builder{pending: make([]Node, 0, 32)}}
-	root := d.value(0)
-	if d.at != len(encoded) || root.Get("stmts") == nil {
+	d.grow(min(len(encoded)/jsonPerNode, maxSlab))
+	d.value("", 0)
+	statements := d.pending[0].Get("stmts")
+	if d.at != len(encoded) || statements == nil {
 		d.fail(unreadable())
 	}
 	if d.err != nil {
 		return Tree{}, d.err
 	}
-	return Tree{Statements: root.Get("stmts").kids, Size: len(encoded) + d.count*nodeBytes}, nil
+	return Tree{Statements: statements.kids, Size: len(encoded) + d.room*nodeBytes}, nil
 }
 
 func unreadable() *Error {
@@ -48,80 +54,123 @@ func (d *decoder) eat(c byte) bool {
 	return true
 }
 
-func (d *decoder) value(depth int) Node {
+// eatText moves past text if it is next.
+func (d *decoder) eatText(text string) bool {
+	if !strings.HasPrefix(d.text[d.at:], text) {
+		return false
+	}
+	d.at += len(text)
+	return true
+}
+
+func (d *decoder) expect(c byte) {
+	if !d.eat(c) {
+		d.fail(unreadable())
+	}
+}
+
+// value adds one pending node, even where it fails.
+func (d *decoder) value(field string, depth int) {
+	var text string
 	switch {
 	case depth > maxTreeDepth:
 		d.fail(tooDeep())
-		return Node{}
+	case byteAt(d.text, d.at) == '"':
+		text = d.quoted()
+	case d.eatText(`{"String":{"sval":`): // the commonest object by far
+		text = d.quoted()
+		d.expect('}')
+		d.expect('}')
 	case d.eat('{'):
-		return d.object(depth)
+		d.object(field, depth)
+		return
 	case d.eat('['):
 		mark := len(d.pending)
 		for d.err == nil && !d.eat(']') {
-			item := d.value(depth + 1)
-			d.pending = append(d.pending, item)
+			d.value("", depth+1)
 			d.eat(',')
 		}
-		return Node{form: list, kids: d.take(mark)}
-	case byteAt(d.text, d.at) == '"':
-		return Node{form: scalar, text: d.quoted()}
+		kids := d.take(mark)
+		d.push(field, "", list).kids = kids
+		return
+	default:
+		text = d.bare()
 	}
-	start := d.at
-	for c := byteAt(d.text, d.at); classes[c]&(letter|digit) != 0 || c == '-' || c == '.'; c = byteAt(d.text, d.at) {
-		d.at++
-	}
-	if d.at == start {
-		d.fail(unreadable())
-	}
-	return Node{form: scalar, text: d.text[start:d.at]}
+	d.push(field, text, scalar)
 }
 
-func (d *decoder) key() string {
-	key := d.quoted()
-	if !d.eat(':') {
+func (d *decoder) push(field, text string, form form) *Node {
+	d.pending = append(d.pending, Node{})
+	n := &d.pending[len(d.pending)-1]
+	n.Field, n.text, n.form = field, text, form
+	return n
+}
+
+// bare reads a number, true, false or null.
+func (d *decoder) bare() string {
+	start, stop := d.at, d.at
+	for c := byteAt(d.text, stop); classes[c]&(letter|digit) != 0 || c == '-' || c == '.'; c = byteAt(d.text, stop) {
+		stop++
+	}
+	if d.at = stop; stop == start {
 		d.fail(unreadable())
 	}
+	return d.text[start:stop]
+}
+
+// key reads one of libpg_query's own names, which have no escapes.
+func (d *decoder) key() string {
+	d.expect('"')
+	key := d.text[d.at:]
+	key = key[:max(strings.IndexByte(key, '"'), 0)]
+	d.at += len(key)
+	d.expect('"')
+	d.expect(':')
 	return key
 }
 
 // object reads {"Kind":{fields}}, or {fields} where the field implies the kind.
-func (d *decoder) object(depth int) Node {
+func (d *decoder) object(field string, depth int) {
 	if c := byteAt(d.text, d.at+1); byteAt(d.text, d.at) != '"' || c < 'A' || c > 'Z' {
-		return d.fields("", depth)
+		d.fields(field, "", depth)
+		return
 	}
 	kind := d.key()
-	opened := d.eat('{')
-	node := d.fields(kind, depth)
-	if !opened || !d.eat('}') {
-		d.fail(unreadable())
-	}
-	return node
+	d.expect('{')
+	d.fields(field, kind, depth)
+	d.expect('}')
 }
 
-func (d *decoder) fields(kind string, depth int) Node {
-	node, mark := Node{text: kind}, len(d.pending)
-	for d.err == nil && !d.eat('}') {
-		field := d.key()
-		kid := d.value(depth + 1)
-		kid.Field = field
-		d.eat(',')
-		if field == "location" && kid.form == scalar {
-			at, _ := strconv.ParseInt(kid.text, 10, 32) // a tablespace's location is a path
-			node.at = int32(at)
+func (d *decoder) fields(field, kind string, depth int) {
+	mark, at := len(d.pending), 0
+	for ; d.err == nil && !d.eat('}'); d.eat(',') {
+		if d.eatText(`"location":`) {
+			at = d.location()
 			continue
 		}
-		if node.text == "" {
-			node.text = kindWithField(field)
+		name := d.key()
+		d.value(name, depth+1)
+		if kind == "" {
+			kind = kindWithField(name)
 		}
-		d.pending = append(d.pending, kid)
 	}
-	node.kids = d.pending[mark:]
-	if leaf, ok := collapse(&node); ok {
+	node := Node{text: kind, kids: d.pending[mark:]}
+	if node.collapse() {
 		d.pending = d.pending[:mark]
-		return leaf
+	} else {
+		node.kids = d.take(mark)
 	}
-	node.kids = d.take(mark)
-	return node
+	n := d.push(field, node.text, node.form)
+	n.kids, n.at = node.kids, int32(at) //nolint:gosec // it is below MaxBytes
+}
+
+func (d *decoder) location() int {
+	if byteAt(d.text, d.at) == '"' { // a tablespace's is a path
+		d.quoted()
+		return 0
+	}
+	at, _ := strconv.Atoi(d.bare())
+	return at
 }
 
 // kindWithField tells the kinds that matter by a field that only they have.
@@ -141,21 +190,21 @@ func kindWithField(field string) string {
 	return ""
 }
 
-// collapse replaces the objects that only wrap a value or a list.
-func collapse(n *Node) (Node, bool) {
-	only := n.Item(0)
+// collapse replaces the objects that only wrap a value or a list, and reports
+// whether this is one.
+func (n *Node) collapse() bool {
 	switch n.text {
 	case "List":
-		if only == nil {
-			return Node{form: list}, true
+		only := n.Item(0)
+		if *n = (Node{form: list}); only != nil {
+			n.kids = only.kids
 		}
-		return Node{form: list, kids: only.kids}, true
 	case "String", "Float", "Boolean", "BitString":
-		return Node{form: scalar, text: only.Text()}, true
+		*n = Node{form: scalar, text: n.Item(0).Text()}
 	case "Integer":
-		return Node{form: scalar, text: orZero(only.Text())}, true
+		*n = Node{form: scalar, text: orZero(n.Item(0).Text())}
 	case "A_Const":
-		leaf := Node{form: constant, text: only.Item(0).Text(), at: n.at}
+		leaf := Node{form: constant, text: n.Item(0).Item(0).Text()}
 		switch {
 		case n.Get("sval") != nil:
 			leaf.form = stringConstant
@@ -166,9 +215,11 @@ func collapse(n *Node) (Node, bool) {
 		case n.Get("isnull") != nil:
 			leaf.form = nullConstant
 		}
-		return leaf, true
+		*n = leaf
+	default:
+		return false
 	}
-	return Node{}, false
+	return true
 }
 
 func orZero(number string) string {

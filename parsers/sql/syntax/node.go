@@ -1,5 +1,7 @@
 package syntax
 
+import "slices"
+
 // A Node is an object, a list or a single value. Its methods accept nil, which
 // is what a missing field is.
 type Node struct {
@@ -151,22 +153,28 @@ func (n *Node) EraseConstants() {
 	}
 }
 
+const maxSlab = 4096
+
 // A builder gathers the children of the nodes that are still open.
 type builder struct {
 	pending []Node
 	slab    []Node
-	count   int
+	room    int // in all of its slabs
+}
+
+func (b *builder) grow(nodes int) {
+	b.slab = slices.Grow([]Node(nil), nodes)
+	b.room += cap(b.slab)
 }
 
 // take moves the pending nodes from mark on into their final place.
 func (b *builder) take(mark int) []Node {
 	kids := b.pending[mark:]
 	if len(kids) > cap(b.slab)-len(b.slab) {
-		b.slab = make([]Node, 0, max(len(kids), min(16+b.count/2, 4096)))
+		b.grow(max(len(kids), min(16+b.room/4, maxSlab)))
 	}
 	start := len(b.slab)
 	b.slab = append(b.slab, kids...)
 	b.pending = b.pending[:mark]
-	b.count += len(kids)
 	return b.slab[start:len(b.slab):len(b.slab)]
 }
