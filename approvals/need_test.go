@@ -121,8 +121,8 @@ func TestShortenSaysWhatIsMissing(t *testing.T) {
 }
 
 func TestMeaningIsPlainAndSafe(t *testing.T) {
-	card := approvals.Card{Kind: "postgres", Effects: []string{"truncate public.orders", "lock public.\u202ex"}}
-	if got, want := strings.Join(card.Meaning(), "|"), `Delete every row of public.orders|Lock public.\u202ex`; got != want {
+	card := approvals.Card{Kind: "postgres", Effects: []string{"truncate public.orders", "lock public.\u202ex", "update public.t.-", "select public.t.- (implied)"}}
+	if got, want := strings.Join(card.Meaning(), "|"), `Delete every row of public.orders|Lock public.\u202ex|Change public.t|Read public.t (implied)`; got != want {
 		t.Errorf("got %s", got)
 	}
 }

@@ -10,6 +10,9 @@ type Preview struct {
 	// MaxRows, unless zero, is the most rows that an approval lets change.
 	MaxRows int64 `json:"max_rows,omitempty"`
 
+	// TriggerRows is how many more its triggers may change, in other tables.
+	TriggerRows int64 `json:"trigger_rows,omitempty"`
+
 	// Version, unless empty, is the only state of the target that an approval is for.
 	Version string `json:"version,omitempty"`
 }

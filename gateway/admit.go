@@ -26,6 +26,10 @@ type Request struct {
 	// Waiter lets the action be held. Without one, a hold refuses it.
 	Waiter Waiter
 
+	// Repeats is the permit of this very action, if it has to be admitted again
+	// before it has had any effect. A budget counts the two as one.
+	Repeats *Permit
+
 	exceeded []string     // the rules whose budgets hold it
 	asks     *policy.Rule // holds a [GrantRequest], in place of the policy
 }
@@ -74,6 +78,9 @@ func (g *Gate) Admit(ctx context.Context, r *Request) (Permit, *Refusal) {
 	}
 	id, refusal := g.settle(ctx, r, &ruling)
 	if refusal != nil {
+		if ruling.used != "" {
+			g.finishHold(ruling.used, Outcome{Error: refusal.Reason})
+		}
 		return Permit{}, refusal
 	}
 	return Permit{

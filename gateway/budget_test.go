@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/wirelatch/wirelatch/approvals"
+	"github.com/wirelatch/wirelatch/policy"
 )
 
 const (
@@ -82,5 +83,39 @@ func TestBudgetThatCannotBeReadDenies(t *testing.T) {
 	withRig(t, budgeted("budget_actions = 5"), func(_ *testing.T, r *rig) {
 		r.must(r.Access.DB.Close())
 		r.expect(r.send(budgetDelete), "cannot check its budget")
+	})
+}
+
+func TestWiderTargetDrawsOnABudget(t *testing.T) {
+	hcl := budgeted("budget_actions = 1", `targets = ["public.orders"]`) + rigRule("allow", "any", "delete")
+	withRig(t, hcl, func(_ *testing.T, r *rig) {
+		every := func(c *rigCall) { c.Action.Effects[0].Target.Segments[1] = policy.Segment{Any: true} }
+		r.expect(r.send(budgetDelete, every), "allowed")
+		r.expect(r.send(budgetDelete, every), overBudget)
+		r.expect(r.send("delete public/items"), "allowed")
+	})
+}
+
+func TestOnlyAsGoodAnApprovalSparesABudget(t *testing.T) {
+	for terms, counted := range map[string]bool{"": false, "quorum = 2": true} {
+		hcl := budgeted("budget_actions = 1", `over_budget = "hold"`, terms) + rigRule("hold", "items", "delete", `targets = ["public.items"]`)
+		withRig(t, hcl, func(_ *testing.T, r *rig) {
+			r.approveTold(r.send("delete public/items"))
+			r.expect(r.send(budgetDelete), map[bool]string{false: "allowed", true: "waiting"}[counted]).leave()
+		})
+	}
+}
+
+func TestOverrunIsHeldOnlyUntilItFits(t *testing.T) {
+	withRig(t, budgeted("budget_rows = 5", `over_budget = "hold"`), func(t *testing.T, r *rig) {
+		first, second := r.expect(r.send("delete public/items"), "allowed"), r.expect(r.send(budgetDelete), "allowed")
+		spent := first.permit.SpendRows(3, "changed 3 rows")
+		time.Sleep(30 * time.Minute)
+		if spent != nil || second.permit.SpendRows(3, "changed 3 rows") == nil {
+			t.Fatal("a budget of 5 rows should take 3 once")
+		}
+		r.expect(r.send(budgetDelete), "waiting").leave()
+		time.Sleep(32 * time.Minute)
+		r.expect(r.send(budgetDelete), "allowed")
 	})
 }

@@ -53,7 +53,7 @@ type Gate struct {
 	turned    chan struct{}     // this replica may have begun or ceased to lead
 
 	brake    brake
-	overruns *lru.Cache[overrun, struct{}]
+	overruns *lru.Cache[overrun, excess]
 	serials  atomic.Uint64 // of watches
 	desks    sync.Map      // an approver's name to its *desk
 	keeper   credentials.Keeper
@@ -76,7 +76,7 @@ func Idle(ctx context.Context, cfg *config.Config, parts Parts) (_ *Gate, err er
 	if g.brake.addresses, err = lru.New[netip.Prefix, *rate.Limiter](trackedAddresses); err != nil {
 		return nil, err
 	}
-	if g.overruns, err = lru.New[overrun, struct{}](rememberedOverruns); err != nil {
+	if g.overruns, err = lru.New[overrun, excess](rememberedOverruns); err != nil {
 		return nil, err
 	}
 	return g, g.load(ctx, cfg)

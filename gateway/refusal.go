@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/wirelatch/wirelatch/audit"
@@ -51,6 +52,9 @@ func newRefusal(id audit.ID, r *Request, ruling *ruling) *Refusal {
 	if ruling.Rule != nil {
 		refusal.Rule = ruling.Rule.Name
 	}
+	if ruling.Rule != nil && ruling.Rule.Mask {
+		refusal.hint = "Nothing was sent. Name only the other columns there; to export a table, use COPY (SELECT ...) TO."
+	}
 	if ruling.note != "" {
 		refusal.Reason += ": " + ruling.note
 	}
@@ -94,7 +98,7 @@ func (r *Refusal) Hint() string {
 	}
 	switch r.Cause {
 	case OverBudget:
-		return "Nothing was sent. Wait for the budget to fill again, or ask the operator and quote the audit id."
+		return "Nothing was sent. Send less at once, wait for the budget to fill again, or ask the operator and quote the audit id."
 	case OverLimit:
 		return r.hint
 	case Unreadable:
@@ -112,6 +116,6 @@ func (r *Refusal) Hint() string {
 	case Unavailable:
 		return "Nothing was sent. Tell the operator, and retry later."
 	default:
-		return "Retrying will not help. Do without it, or ask the operator to change the policy and quote the audit id."
+		return cmp.Or(r.hint, "Retrying will not help. Do without it, or ask the operator to change the policy and quote the audit id.")
 	}
 }

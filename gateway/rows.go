@@ -35,6 +35,9 @@ type RowCap struct {
 	Name string
 	Hint string
 
+	// Aside is how many rows do not count, in tables that only triggers reach.
+	Aside int64
+
 	// Secret keeps Rows from the agent, because it comes from a preview.
 	Secret bool
 }
@@ -49,7 +52,7 @@ func (c *RowCap) Lower(other RowCap) {
 // rowCaps returns nil for an action that has none.
 func (r *ruling) rowCaps() *RowCaps {
 	changed, returned := r.Limits.Changed, r.Limits.Returned
-	if changed == nil && returned == nil && r.unasked == 0 && r.draft == nil && (r.shown == nil || r.shown.MaxRows == 0) {
+	if changed == nil && returned == nil && r.unasked == 0 && r.draft.mostRows() == 0 && (r.shown == nil || r.shown.MaxRows == 0) {
 		return nil
 	}
 	caps := &RowCaps{Budget: r.draft.mostRows()}
@@ -72,7 +75,7 @@ func (r *ruling) rowCaps() *RowCaps {
 		}
 	} else if r.shown != nil {
 		caps.Action = RowCap{
-			Rows: r.shown.MaxRows, Name: "the approval allows", Secret: true,
+			Rows: r.shown.MaxRows, Aside: r.shown.TriggerRows, Name: "the approval allows", Secret: true,
 			Hint: "Send it again, and the approver will see the new count.",
 		}
 	}

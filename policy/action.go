@@ -12,6 +12,9 @@ type Action struct {
 	Endpoint string
 	Effects  []Effect
 
+	// Bundled is how many statements or calls it carries, if several. A budget counts each.
+	Bundled int
+
 	// Profiles are those sealed into the token. The agent's own apply as well.
 	Profiles []string
 

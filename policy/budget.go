@@ -54,32 +54,58 @@ func checkBudget(rule *Rule, selectors []selector) hcl.Diagnostics {
 // A Charge is a budget that an action draws on.
 type Charge struct {
 	Rule   *Rule
-	Effect *Effect // the first that the rule matched
+	Effect *Effect // the first that the rule touches
 
 	// Budget has no Rows if the action changes none under this rule.
 	Budget
 }
 
-// Charges lists the budgets of all the rules that match the action, by rule.
+// Charges lists the budgets of all the rules that touch the action, by rule.
 func (s *Set) Charges(a *Action) (charges []Charge) {
 	if rules := s.endpoints[a.Endpoint]; rules == nil || !rules.budgeted {
 		return nil
 	}
+	var space [32]uint64
 	for i := range a.Effects {
 		effect := &a.Effects[i]
-		var matched []*Rule
-		s.decideEffect(a, effect, &matched)
-		for _, rule := range matched {
-			budget := rule.Budget.on(s.endpoints[a.Endpoint].byVerb[effect.Verb].entries[0].verb)
-			if known := slices.IndexFunc(charges, func(c Charge) bool { return c.Rule == rule }); known >= 0 {
+		clear(space[:])
+		entries, found := s.candidates(a.Endpoint, effect, space[:])
+		for j := range found.all {
+			e := entries[j]
+			budget := e.rule.Budget.on(e.verb)
+			if budget == (Budget{}) || !s.drawsOn(e, a, effect) {
+				continue
+			}
+			if known := slices.IndexFunc(charges, func(c Charge) bool { return c.Rule == e.rule }); known >= 0 {
 				charges[known].Rows = max(charges[known].Rows, budget.Rows)
-			} else if budget != (Budget{}) {
-				charges = append(charges, Charge{rule, effect, budget})
+			} else {
+				charges = append(charges, Charge{e.rule, effect, budget})
 			}
 		}
 	}
 	slices.SortFunc(charges, func(a, b Charge) int { return cmp.Compare(a.Rule.String(), b.Rule.String()) })
 	return charges
+}
+
+// drawsOn does not ask that the rule cover the effect, or a wider target would cost nothing.
+func (s *Set) drawsOn(e *entry, a *Action, effect *Effect) bool {
+	if !e.names(a.Agent) || !e.touches(&effect.Target) || e.rule.Granted && s.grantFor(a, effect, "", (*selector).touches) == nil {
+		return false
+	}
+	applies, _ := e.evaluate(a, effect)
+	return applies
+}
+
+// WaivedBy reports whether an approval under these holds is as good as the one
+// that the action would need past the budget.
+func (c Charge) WaivedBy(approved []*Rule) bool {
+	return c.Over == Hold && slices.ContainsFunc(approved, func(hold *Rule) bool {
+		terms := *c.Rule
+		if terms.Timeout = hold.Timeout; len(terms.Chain) == 0 {
+			terms.Chain = hold.Chain
+		}
+		return hold.asksAsMuchAs(&terms)
+	})
 }
 
 // Exceed makes the decision what it is once the charge's budget has run out. No

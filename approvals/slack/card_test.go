@@ -41,7 +41,7 @@ hold "refunds" {
 	go func() {
 		done <- conn.ExecParams(t.Context(), "UPDATE orders SET note = $1", [][]byte{[]byte("one\n$2 = two")}, nil, nil, nil).Read().Err
 	}()
-	r.click(listed, r.card("Parameters\n$1 = ", `one\n$2 = two`), "Deny")
+	r.click(listed, r.card("Parameters\n$1 = ", `one\n$2 = two`, "Preview\nChanges ", "It is rolled back if"), "Deny")
 	r.wants("the error", fmt.Sprint(<-done), "42501")
 }
 

@@ -66,6 +66,9 @@ func (s *session) readText(raw []byte, problem error) {
 // admit takes the pending message through the gate.
 func (s *session) admit() (*action, error) {
 	s.resolve()
+	if st := s.pending.statement; st != nil {
+		s.request.Action.Bundled = st.Script.Working()
+	}
 	permit, refusal := s.gate.Admit(s.ctx, &s.request)
 	if refusal != nil {
 		if s.pending.problem != nil && refusal.Problem == nil {
@@ -84,6 +87,9 @@ func (s *session) admit() (*action, error) {
 func (s *session) newAction(permit gateway.Permit) *action {
 	p := &s.pending
 	a := &action{permit: permit, plan: p.plan, identity: p.identity, copies: p.statement != nil && p.statement.copies}
+	if permit.Rows != nil && permit.Rows.Action.Aside != 0 {
+		a.written = p.plan.Written(p.catalog)
+	}
 	if p.plan.Steps != nil {
 		a.source = p.statement
 	}

@@ -70,3 +70,43 @@ func TestStatementTooLargeForItsBudgetIsHeldNextTime(t *testing.T) {
 	}
 	mustRun(t, conn, "delete from parts where id <= 5") // neither try has spent anything
 }
+
+func TestEachStatementOfAMessageIsAnAction(t *testing.T) {
+	t.Parallel()
+	s := openStore(t, strings.Replace(budgetRules(""), "budget_rows = 5", "budget_actions = 3", 1))
+	conn, one := s.connect("coder"), "update parts set n = 1 where id = 1;"
+	wantCode(t, run(t.Context(), conn, strings.Repeat(one, 4)), "42501")
+	mustRun(t, conn, "begin;"+one+one+"commit")
+	mustRun(t, conn, one)
+	wantCode(t, run(t.Context(), conn, one), "42501")
+}
+
+func TestActionThatIsAdmittedAgainIsChargedOnce(t *testing.T) {
+	t.Parallel()
+	s := openStore(t, strings.Replace(budgetRules(""), "budget_rows = 5", "budget_actions = 1", 1))
+	w := s.wire("coder")
+	w.expect("ParseComplete BindComplete", parse("", "update parts set n = 1 where id = 1"), bind("", ""), flushMessage)
+	s.Reconfigure(s.endpoint + strings.Replace(budgetRules(""), "budget_rows = 5", "budget_actions = 1\n max_rows = 9", 1))
+	w.expect("UPDATE_1 ready:I", execute(""), syncMessage)
+
+	s.Reconfigure(s.endpoint + heldStoreRules("above_rows = 3\n budget_actions = 2"))
+	const write = "update watched set n = n + 1 where id <= 2" // and its trigger adds two rows
+	for _, messages := range [][]message{{query(write)}, append(extended(write), syncMessage)} {
+		w.send(messages...)
+		s.Settle(s.AwaitHold(), true, "")
+		if replies := w.until("ready", 1); !strings.Contains(replies, "UPDATE_2") {
+			t.Errorf("replies = %s", replies)
+		}
+	}
+	w.expect("ERROR:42501 ready:I", query("update parts set n = 1 where id = 1"))
+}
+
+func TestReloadLimitsWhatIsPreparedOrBound(t *testing.T) {
+	t.Parallel()
+	s := openStore(t, strings.Replace(budgetRules(""), "budget_rows = 5", "", 1))
+	w := s.wire("coder")
+	w.expect("ParseComplete BindComplete", parse("all", "update parts set n = 1"), bind("", "all"), flushMessage)
+	s.Reconfigure(s.endpoint + budgetRules(""))
+	w.expect("ERROR:42501 ready:I BindComplete ERROR:42501 ready:I", execute(""), syncMessage, bind("", "all"), execute(""), syncMessage)
+	s.wantStored(untouched, "12")
+}

@@ -160,8 +160,8 @@ func (r *relay) judge(c *check) {
 		return
 	}
 	a, caps := c.action, c.action.permit.Rows
-	changed, deferred := c.after.since(c.before)
-	changed += c.whole
+	d := c.after.since(c.before, a.written)
+	changed, aside := d.changed+c.whole, min(a.aside+d.unnamed, caps.Action.Aside)
 	what := "changed " + rowCount(changed)
 	if c.part.Whole != nil {
 		what = "changed at least " + rowCount(changed)
@@ -179,20 +179,20 @@ func (r *relay) judge(c *check) {
 		return
 	case caps.Statement.Rows != 0 && changed > caps.Statement.Rows:
 		passed = caps.Statement
-	case caps.Action.Rows != 0 && a.outcome.Changed+changed > caps.Action.Rows:
+	case caps.Action.Rows != 0 && a.outcome.Changed+changed-aside > caps.Action.Rows:
 		if passed = caps.Action; a.outcome.Changed > 0 {
 			what = "changed " + rowCount(a.outcome.Changed+changed) + " in all"
 		}
 		r.share.tries.note(a.identity, a.outcome.Changed+changed)
 		c.heldInstead = c.undoable
-	case deferred && !c.settled:
+	case d.deferred && !c.settled:
 		c.unsettled = true
 		return
 	default:
 		if refusal = a.permit.SpendRows(changed, what); refusal != nil {
 			break
 		}
-		a.outcome.Changed += changed
+		a.outcome.Changed, a.aside = a.outcome.Changed+changed, aside
 		if c.passed = true; caps.Action.Secret {
 			r.share.tries.note(a.identity, 0)
 		}

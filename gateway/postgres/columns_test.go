@@ -73,8 +73,8 @@ func TestMaskedSelections(t *testing.T) {
 	}
 	mustRun(t, conn, "select id, email from users order by 1")
 	refusal := wantCode(t, run(t.Context(), conn, "select id, email from users order by 2"), "42501")
-	if !strings.Contains(refusal.Message, `public.users.email (rule "private"): the column is masked`) {
-		t.Errorf("the refusal is %q", refusal.Message)
+	if !strings.Contains(refusal.Message, `public.users.email (rule "private"): the column is masked`) || !strings.Contains(refusal.Hint, "other columns") {
+		t.Errorf("the refusal is %q, with the hint %q", refusal.Message, refusal.Hint)
 	}
 	if !strings.Contains(s.AuditText(), "public.users.email.masked") {
 		t.Error("the log does not say that a value was replaced")

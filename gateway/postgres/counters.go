@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,16 +13,11 @@ import (
 	"github.com/wirelatch/wirelatch/parsers/sql"
 )
 
-// countersQuery reads how many rows the session has changed in each table, and
-// which of those have a deferrable trigger. The server counts every row, however
-// it was reached. Everything is qualified, since the search path is the agent's.
-// A transaction's snapshot may hide a newer table, but its lock still shows.
-// TRUNCATE and DROP count no rows, so the last column counts those of pg_class.
-const countersQuery = `SELECT pg_catalog.current_setting('track_counts'), pg_catalog.array_agg(ARRAY[id::pg_catalog.int8, changed, (
-	SELECT pg_catalog.count(*) FROM pg_catalog.pg_trigger
-	WHERE tgrelid OPERATOR(pg_catalog.=) id AND tgdeferrable AND tgfoid OPERATOR(pg_catalog.>) '16383')]),
-	pg_catalog.pg_stat_get_xact_tuples_updated('1259') OPERATOR(pg_catalog.+) pg_catalog.pg_stat_get_xact_tuples_deleted('1259')
-FROM (
+// changedTables is how many rows the session has changed in each table, the two
+// of large objects included. The server counts every row, however it was reached.
+// Everything is qualified, since the search path is the agent's. A transaction's
+// snapshot may hide a newer table, but its lock still shows.
+const changedTables = `(
 	SELECT id, pg_catalog.pg_stat_get_xact_tuples_inserted(id) OPERATOR(pg_catalog.+) pg_catalog.pg_stat_get_xact_tuples_updated(id)
 		OPERATOR(pg_catalog.+) pg_catalog.pg_stat_get_xact_tuples_deleted(id) AS changed
 	FROM (
@@ -31,8 +27,30 @@ FROM (
 		WHERE pg_catalog.current_setting('transaction_isolation') OPERATOR(pg_catalog.<>) 'read committed'
 			AND pid OPERATOR(pg_catalog.=) pg_catalog.pg_backend_pid() AND relation OPERATOR(pg_catalog.>) '16383'
 			AND (pg_catalog.pg_identify_object('1259', relation, 0)).type OPERATOR(pg_catalog.=) 'table'
+		UNION ALL
+		VALUES ('2613'::pg_catalog.oid), ('2995')
 	) AS tables (id)
 ) AS counters WHERE changed OPERATOR(pg_catalog.>) 0`
+
+// redefinitions counts rows of pg_class, since TRUNCATE and DROP count no others.
+const redefinitions = `pg_catalog.pg_stat_get_xact_tuples_updated('1259') OPERATOR(pg_catalog.+) pg_catalog.pg_stat_get_xact_tuples_deleted('1259')`
+
+// ownDeferrable picks, from pg_trigger, the deferrable ones that are not part of a key.
+const ownDeferrable = `tgdeferrable AND tgfoid OPERATOR(pg_catalog.>) '16383'`
+
+// countersQuery takes a reading, with which tables have a deferrable trigger.
+const countersQuery = `SELECT pg_catalog.current_setting('track_counts'), pg_catalog.array_agg(ARRAY[id::pg_catalog.int8, changed, (
+	SELECT pg_catalog.count(*) FROM pg_catalog.pg_trigger WHERE tgrelid OPERATOR(pg_catalog.=) id AND ` + ownDeferrable + `)]),
+	` + redefinitions + ` FROM ` + changedTables
+
+// fireDeferred runs the triggers that could change rows at the commit. It leaves
+// keys deferred, unless some trigger cannot be named.
+const fireDeferred = `BEGIN EXECUTE pg_catalog.concat('SET CONSTRAINTS ', (
+	SELECT CASE WHEN pg_catalog.bool_and(pg_catalog.has_schema_privilege(connamespace, 'USAGE'))
+		THEN pg_catalog.string_agg(pg_catalog.format('%s.%I', connamespace::pg_catalog.regnamespace, conname), ',') ELSE 'ALL' END
+	FROM pg_catalog.pg_trigger JOIN pg_catalog.pg_constraint AS c ON c.oid OPERATOR(pg_catalog.=) tgconstraint
+	WHERE ` + ownDeferrable + ` AND NOT pg_catalog.pg_is_other_temp_schema(connamespace)), ' IMMEDIATE');
+END`
 
 // counters are one reading, by table. They include earlier transactions whose
 // statistics the server has not yet sent on, so only a difference means anything.
@@ -71,14 +89,23 @@ func parseCounters(body []byte) (*counters, error) {
 	return read, nil
 }
 
-// since returns the rows changed since an earlier reading, and whether a trigger
-// may have put more off. A table's count falls when it is emptied or dropped.
-func (now *counters) since(before *counters) (changed int64, deferred bool) {
+// A difference is what has changed between two readings.
+type difference struct {
+	changed  int64
+	unnamed  int64 // of those, in tables that the statement does not name
+	deferred bool  // a trigger may have put more off
+}
+
+// since takes no rows off for a table whose count falls, as it does when it is emptied or dropped.
+func (now *counters) since(before *counters, named []uint32) (d difference) {
 	for table, c := range now.tables {
 		more := max(c.changed-before.tables[table].changed, 0)
-		changed, deferred = changed+more, deferred || (c.defers && more > 0)
+		d.changed, d.deferred = d.changed+more, d.deferred || (c.defers && more > 0)
+		if !slices.ContainsFunc(named, func(oid uint32) bool { return int64(oid) == table }) {
+			d.unnamed += more
+		}
 	}
-	return changed, deferred
+	return d
 }
 
 // countersName stays prepared in the agent's session. The ledger follows it like
@@ -110,6 +137,23 @@ func (s *session) prepareCounters() error {
 
 func (s *session) readCounters(c *check) error {
 	return s.runOwn(c, &pgproto3.Bind{DestinationPortal: ownName, PreparedStatement: countersName})
+}
+
+const (
+	allChanges = `(SELECT pg_catalog.concat(pg_catalog.sum(changed), ' ', ` + redefinitions + `) FROM ` + changedTables + `)`
+
+	noteChanges  = `BEGIN PERFORM pg_catalog.set_config('wirelatch.rows', ` + allChanges + `, true); END`
+	checkChanges = `BEGIN IF pg_catalog.current_setting('wirelatch.rows') OPERATOR(pg_catalog.<>) ` + allChanges + ` THEN
+	RAISE insufficient_privilege USING HINT = 'Nothing was changed. A function that writes has to be declared VOLATILE.',
+		MESSAGE = 'wirelatch must count the rows that this changes, and cannot: a function changed some while it was planned';
+END IF; END`
+)
+
+// bindUnchanged fails the batch if the Bind itself changes rows. The planner runs
+// stable functions, which can call one that writes, and a Sync could commit that
+// with no Execute. The server makes the check, so nothing waits for it.
+func (s *session) bindUnchanged(d debt, length int) error {
+	return errors.Join(s.sendOwn([]string{"DO " + quote(noteChanges)}), s.forward(d, length), s.sendOwn([]string{"DO " + quote(checkChanges)}))
 }
 
 // wholeTables locks tables as TRUNCATE is about to, so that no row can slip in,

@@ -113,7 +113,11 @@ func (s *session) bind(length int) error {
 	} else {
 		s.scope.advance(p.action.plan.After, p.action.plan.ChangesCatalog) // Execute does not resolve it again
 	}
-	return s.forward(debt{kind: kindBind, hidden: s.limits.retrying, portal: p, action: p.action}, length)
+	d := debt{kind: kindBind, hidden: s.limits.retrying, portal: p, action: p.action}
+	if p.action.permit.Rows.Counts() && p.action.plan.CallsUserCode() {
+		return s.bindUnchanged(d, length)
+	}
+	return s.forward(d, length)
 }
 
 func unknownStatement(name string) error {
@@ -197,8 +201,9 @@ func (s *session) readmit(p *portal) error {
 			return nil
 		}
 	}
+	s.request.Repeats = &p.action.permit
 	a, refusal := s.admit()
-	if refusal == nil {
+	if s.request.Repeats = nil; refusal == nil {
 		p.action = p.action.replacedBy(a)
 	}
 	return refusal

@@ -82,6 +82,8 @@ type action struct {
 	open    bool // it has more to come, whatever a reply says
 
 	identity *identity // if a rule held it
+	written  []uint32  // the tables that it names, if its approval leaves rows of others aside
+	aside    int64     // how many of those it has changed
 
 	// earlier is the same statement as it was first admitted, perhaps by a person.
 	earlier *action

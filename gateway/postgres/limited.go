@@ -129,7 +129,7 @@ func (s *session) stepQuery(a *action, length int) error {
 		return err
 	case c.heldInstead:
 		s.ledger.with(func() { a.close("") })
-		return s.queryAgain(length)
+		return s.queryAgain(a, length)
 	}
 	if s.batch.failed {
 		c = nil
@@ -208,7 +208,7 @@ func (s *session) runAndWait(c *check, execute func(debt) error) error {
 	}
 	if err == nil && c.unsettled {
 		c.settled = true
-		err = errors.Join(s.sendOwn([]string{"SET CONSTRAINTS ALL IMMEDIATE"}), s.readCounters(c), s.drain())
+		err = errors.Join(s.sendOwn([]string{"DO " + quote(fireDeferred)}), s.readCounters(c), s.drain())
 	}
 	if err != nil {
 		return err

@@ -23,7 +23,7 @@ var errInterrupted = problemf(codeCancelled, "wirelatch ended the session, becau
 // look runs a query in a session that has caught up, with those of the pending
 // Bind's parameters that it uses. It rolls back all that the query did, locks
 // included, and the client sees nothing of it.
-func (s *session) look(query string, uses map[int]bool) ([][]byte, error) {
+func (s *session) look(query string, uses func(param int) bool) ([][]byte, error) {
 	before := s.ledger.standing()
 	if !before.canUndo() {
 		return nil, errors.New("it follows other statements of a pipeline, outside BEGIN")
@@ -76,18 +76,18 @@ func (s *session) setParseAside() (restore func()) {
 }
 
 // withParams binds NULL in place of each parameter that the query does not use.
-func (s *session) withParams(query string, uses map[int]bool) (pgproto3.Parse, pgproto3.Bind) {
+func (s *session) withParams(query string, uses func(param int) bool) (pgproto3.Parse, pgproto3.Bind) {
 	// A portal that fails stays until the rollback, which needs the usual name for itself.
 	parse, bind := pgproto3.Parse{Query: query}, pgproto3.Bind{DestinationPortal: ownName + "_look"}
 	var bound pgproto3.Bind
-	if len(uses) == 0 || bound.Decode(s.pending.bind) != nil {
+	if uses == nil || bound.Decode(s.pending.bind) != nil {
 		return parse, bind
 	}
 	bind.Parameters, bind.ParameterFormatCodes = bound.Parameters, bound.ParameterFormatCodes
 	parse.ParameterOIDs = make([]uint32, len(bind.Parameters))
 	copy(parse.ParameterOIDs, s.pending.statement.paramTypes())
 	for i := range bind.Parameters {
-		if !uses[i+1] {
+		if !uses(i + 1) {
 			parse.ParameterOIDs[i], bind.Parameters[i] = pgtype.TextOID, nil
 		}
 	}

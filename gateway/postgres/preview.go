@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -52,11 +51,14 @@ func (s *session) preview(_ context.Context, _ *gateway.Permit, limits policy.Ro
 	if len(writes) == 0 {
 		return nil, nil
 	}
-	f := s.forecast(writes, alone)
-	preview := f.preview(s.share.tries.rows(p.identity))
+	f, tried := s.forecast(writes, alone, limits.AboveRows != 0), s.share.tries.rows(p.identity)
+	preview := f.preview(tried)
 	preview.Small = uncountable == nil && script.OnlyChangesRows(p.plan, p.catalog)
 	if p.small = preview.Small && alone; uncountable != nil {
 		preview.MaxRows = 0
+	}
+	if preview.MaxRows != 0 && tried <= f.rows && (limits.AboveRows == 0 || !preview.Small || preview.Rows > limits.AboveRows) {
+		preview.TriggerRows = preview.MaxRows * s.triggers()
 	}
 	switch {
 	case limits.MaxRows != 0 && len(writes) == 1 && preview.Rows > limits.MaxRows:
@@ -70,8 +72,27 @@ func (s *session) preview(_ context.Context, _ *gateway.Permit, limits policy.Ro
 	default:
 		f.lines = append(f.lines, "Nothing limits how many rows it changes.")
 	}
+	if preview.TriggerRows != 0 {
+		f.lines = append(f.lines, "Its triggers may also change up to "+rowCount(preview.TriggerRows)+" in other tables.")
+	}
 	preview.Text = strings.Join(f.lines, "\n")
 	return preview, nil
+}
+
+const triggersQuery = `SELECT LEAST(pg_catalog.count(*), 8) FROM pg_catalog.pg_trigger
+	WHERE tgrelid OPERATOR(pg_catalog.=) ANY ('{%s}') AND NOT tgisinternal AND tgenabled OPERATOR(pg_catalog.<>) 'D'
+	GROUP BY tgrelid ORDER BY 1 DESC LIMIT 1`
+
+// triggers is the most that any table has which the pending message changes.
+func (s *session) triggers() (most int64) {
+	var oids []string
+	for _, oid := range s.pending.plan.Written(s.pending.catalog) {
+		oids = append(oids, strconv.FormatUint(uint64(oid), 10))
+	}
+	if row, err := s.look(fmt.Sprintf(triggersQuery, strings.Join(oids, ",")), nil); err == nil && len(row) == 1 {
+		most, _ = strconv.ParseInt(string(row[0]), 10, 64) // the server's own count
+	}
+	return most
 }
 
 // preview sums the forecast up, unless an earlier try changed more.
@@ -93,7 +114,8 @@ func (f *forecast) preview(tried int64) *gateway.Preview {
 	return p
 }
 
-func (s *session) forecast(writes []sql.Part, alone bool) (f forecast) {
+// forecast makes no guess at what cannot be counted if a first try may tell.
+func (s *session) forecast(writes []sql.Part, alone, mayTry bool) (f forecast) {
 	p := &s.pending
 	switch {
 	case len(writes) > maxPreviewed:
@@ -104,12 +126,12 @@ func (s *session) forecast(writes []sql.Part, alone bool) (f forecast) {
 	mayRead := s.readsFreely()
 	for i := 0; i < len(writes) && f.unknown == nil; i++ {
 		context := sql.Context{Catalog: p.catalog, Scope: s.scope.current, Param: s.lookUpParam}
-		var count *sql.Count
-		if count, f.unknown = writes[i].Count(p.statement.Text, context, p.statement.ParamOIDs); f.unknown != nil {
-			break
-		}
-		// Once one count has failed, the others do not each wait out the timeout.
-		if !mayRead || f.estimated || s.addCount(&f, count) != nil {
+		count, err := writes[i].Count(p.statement.Text, context, p.statement.paramTypes())
+		switch f.unknown = err; {
+		case err != nil && !mayTry && writes[i].Explainable(p.plan, context):
+			f.unknown = s.addPlanned(&f, p.statement.Text[writes[i].Start:writes[i].Stop])
+		case err != nil:
+		case !mayRead || f.estimated || s.addCount(&f, count) != nil: // after one count fails, the others do not each wait out the timeout
 			f.unknown = s.addEstimate(&f, count)
 		}
 	}
@@ -125,7 +147,7 @@ func (s *session) readsFreely() bool {
 }
 
 func (s *session) addCount(f *forecast, count *sql.Count) error {
-	row, err := s.look(count.Query, count.Params)
+	row, err := s.look(count.Query, count.Uses)
 	if err != nil || len(row) != len(count.Changes) {
 		return errors.Join(err, errNoCounters)
 	}
@@ -142,29 +164,6 @@ func (s *session) addCount(f *forecast, count *sql.Count) error {
 	if count.Partial {
 		f.lines = append(f.lines, "Its cascades may reach further.")
 	}
-	return nil
-}
-
-func (s *session) addEstimate(f *forecast, count *sql.Count) error {
-	const ceiling = 1e15 // keeps sums far from overflowing
-	row, err := s.look("EXPLAIN (FORMAT JSON) "+count.Rows, count.Params)
-	if err != nil {
-		return err
-	}
-	var plans []struct {
-		Plan struct {
-			Rows float64 `json:"Plan Rows"`
-		}
-	}
-	if len(row) != 1 || json.Unmarshal(row[0], &plans) != nil || len(plans) != 1 {
-		return errors.New("the server gave no estimate")
-	}
-	rows := int64(min(plans[0].Plan.Rows, ceiling))
-	line := fmt.Sprintf("%s %s: about %s", count.Changes[0].Verb, count.Changes[0].Table, rowCount(rows))
-	for _, change := range count.Changes[1:] {
-		line += fmt.Sprintf("\n%s %s: by cascade, not estimated", change.Verb, change.Table)
-	}
-	f.rows, f.estimated, f.lines = f.rows+rows, true, append(f.lines, line)
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/wirelatch/wirelatch/approvals"
 	"github.com/wirelatch/wirelatch/internal/access"
@@ -79,7 +80,11 @@ func TestPreviews(t *testing.T) {
 		{"delete from parts where 1 / (id - 5) = 7", "the planner's estimate, not a count"},
 		{"delete from parts where id = loud()", "Rows not counted: counting would have to run a function or a write\nNothing limits"},
 		{"delete from hidden", "Rows not counted: row security"},
-		{"with gone as (delete from parts) select 1", "Rows not counted: only a plain"},
+		{"with gone as (delete from parts) select 1", "About 12 rows: the planner's estimate, not a count\ndelete \"parts\": about 12 rows"},
+		{"with gone as (delete from parts returning id) insert into late select id from gone", "About 24 rows"},
+		{"merge into parts using (values (1)) v on true when matched then delete", "About 12 rows"},
+		{"with gone as (delete from parts where id = loud()) select 1", "Rows not counted: only a plain"},
+		{"copy parts from stdin", "Rows not counted: only a plain"},
 		{"truncate parts", "Takes the lock ACCESS EXCLUSIVE, which blocks reads and writes\npublic.parts: 16 kB, about 12 rows"},
 	} {
 		if got := s.previewOf(conn, tt.text); !strings.Contains(got, tt.want) {
@@ -173,6 +178,51 @@ func TestApprovalBindsTheCount(t *testing.T) {
 	_, err = approveAfter("insert into parts select generate_series(41, 50)", "Changes 13 rows")
 	if reply := wantCode(t, err, "42501"); !strings.Contains(reply.Message, "max_rows = 20") {
 		t.Errorf("message = %q", reply.Message)
+	}
+}
+
+func TestApprovalLeavesRoomForTriggers(t *testing.T) {
+	t.Parallel()
+	s := openStore(t, heldStoreRules(""))
+	conn := s.connect("coder")
+	for _, tt := range []struct {
+		meanwhile string
+		runs      bool
+	}{
+		{"select", true},
+		{"insert into watched select generate_series(21, 26)", false}, // the room is not for its own rows
+		{"create or replace function note() returns trigger language plpgsql as 'begin insert into log (n) values (1), (2), (3); return null; end'", false},
+	} {
+		hold, done := s.held(conn, "update watched set n = n + 1")
+		if !strings.Contains(hold.Preview.Text, "Its triggers may also change up to") && tt.runs {
+			t.Errorf("preview is\n%s", hold.Preview)
+		}
+		s.db.Run(t, tt.meanwhile)
+		s.Settle(hold, true, "")
+		if err := <-done; (err == nil) != tt.runs {
+			t.Errorf("after %s: %v", tt.meanwhile, err)
+		}
+	}
+}
+
+func TestPreviewChecksNoDomainOfAParameter(t *testing.T) {
+	t.Parallel()
+	s := openStore(t, heldStoreRules(""))
+	s.db.Run(t, `create function loud(int) returns bool language plpgsql as $$begin raise 'it ran'; end$$;
+		create domain checked as int check (loud(value)); create table typed (n checked)`)
+	w := s.wire("coder")
+	for text, want := range map[string]string{
+		"insert into typed select $1": "Rows not counted: counting would have to run a function", "update typed set n = $1": "Changes 0 rows",
+		"with w as (update typed set n = $1) select": "Rows not counted: only a plain",
+	} {
+		w.send(parse("", text), &pgproto3.Describe{ObjectType: 'S'}, syncMessage)
+		w.until("ready", 1)
+		w.send(bind("", "", "1"), execute(""), syncMessage)
+		hold := s.AwaitHold()
+		if s.Settle(hold, false, ""); !strings.HasPrefix(hold.Preview.Summary, want) {
+			t.Errorf("%s: preview is\n%s", text, hold.Preview)
+		}
+		w.until("ready", 1)
 	}
 }
 

@@ -47,6 +47,8 @@ func TestCountingCannotBeDodged(t *testing.T) {
 	s := openStore(t, storeRules)
 	s.db.Run(t, `create procedure wipe() language plpgsql as 'begin update parts set n = 1; commit; end';
 		create function empty() returns void language sql as 'truncate parts';
+		create function sly() returns int stable language plpgsql as 'begin return bump(12); end';
+		select lo_create(0) from generate_series(1, 7);
 		create table secured (id int); alter table secured enable row level security; alter table secured force row level security;
 		create schema evil; create view evil.pg_class as select * from pg_class where false;
 		create function evil.never(oid, oid) returns bool language sql as 'select false';
@@ -68,6 +70,10 @@ func TestCountingCannotBeDodged(t *testing.T) {
 		{"drop table parts"},
 		{"create table kept as with gone as (delete from parts returning id) select * from gone"},
 		{"select empty()"},
+		{"create table kept as select empty()::text"},
+		{"create table later (n int default bump(12))"},
+		{"drop owned by current_user"},
+		{"select lo_unlink(oid) from pg_largeobject_metadata"},
 		{"begin isolation level repeatable read", "truncate log"},
 		{"truncate secured"},
 		{"delete from far"},
@@ -90,6 +96,11 @@ func TestCountingCannotBeDodged(t *testing.T) {
 		mustRun(t, conn, "deallocate "+name+"; prepare "+name+" as select 'on', null")
 		wantCode(t, run(t.Context(), conn, all), "42501")
 	})
+	t.Run("while it is planned", func(t *testing.T) {
+		w := s.wire("coder")
+		w.expect("ParseComplete BindComplete ERROR:42501 ready:I", parse("", "select from parents where id = sly()"), bind("", ""), syncMessage)
+		w.expect("ParseComplete BindComplete row[1] SELECT_1 ready:I", append(extended("select bump(0)"), syncMessage)...)
+	})
 	t.Run("in a table that the snapshot hides", func(t *testing.T) {
 		conn := s.connect("coder")
 		mustRun(t, conn, "begin isolation level repeatable read; select 1")
@@ -102,7 +113,7 @@ func TestCountingCannotBeDodged(t *testing.T) {
 		w.expect("BEGIN ready:T ParseComplete BindComplete ParseComplete BindComplete ready:T SAVEPOINT ready:T", query("begin"),
 			parse("", all+" returning id"), bind("p", ""), parse("", "fetch all from p"), bind("q", ""), syncMessage, query("savepoint s"))
 		for _, attempt := range [][]message{
-			{query("fetch all from p")}, {query("move all in q")}, {execute("q"), syncMessage},
+			{query("fetch all from p")}, {query("move all in q")}, {query("select cursor_to_xml('p', 99, false, false, '')")}, {execute("q"), syncMessage},
 			{parse("", "select nope"), &pgproto3.Close{ObjectType: 'P', Name: "p"}, syncMessage, query("rollback to s"), execute("p"), syncMessage},
 		} {
 			w.send(append(attempt, query("rollback to s; select 'end'"))...)
@@ -126,6 +137,7 @@ func TestLimitedQueryAnswersLikeAnyOther(t *testing.T) {
 		{query("begin; insert into friends values (50, 50); insert into parents values (50); rollback")},
 		{query("copy log from stdin"), &pgproto3.CopyData{Data: []byte("bad\n")}}, // and sends no more
 		{query("copy log from stdin"), &pgproto3.CopyFail{}},
+		{query("begin; update late set n = 1 where id = 1; insert into friends values (50, 50); insert into parents values (50); rollback")},
 		append(extended("delete from log; delete from log"), syncMessage),
 	} {
 		limited.send(messages...)
@@ -193,6 +205,7 @@ func TestMaxRowsCostsOneRoundTrip(t *testing.T) {
 		{append(extended(write), syncMessage), 2},
 		{[]message{query("begin; " + write + "; " + read + "; commit")}, 2},
 		{[]message{query("truncate log")}, 2},
+		{append(extended("select bump(1)"), syncMessage), 2},
 		{[]message{query(read)}, 1},
 		{append(extended(read), syncMessage), 1},
 	} {

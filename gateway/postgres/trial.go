@@ -80,10 +80,15 @@ func (s *session) closeTrial(c *check) error {
 	return nil
 }
 
+// retry marks what is admitted, until done, as the action of a trial that was undone.
+func (s *session) retry(a *action) (done func()) {
+	s.limits.retrying, s.request.Repeats = true, &a.permit
+	return func() { s.limits.retrying, s.request.Repeats = false, nil }
+}
+
 // queryAgain judges the Query of a trial that was undone, which is still unread.
-func (s *session) queryAgain(length int) error {
-	s.limits.retrying = true
-	defer func() { s.limits.retrying = false }()
+func (s *session) queryAgain(a *action, length int) error {
+	defer s.retry(a)()
 	return s.query(length)
 }
 
@@ -91,7 +96,6 @@ func (s *session) queryAgain(length int) error {
 func (s *session) bindAgain(t *trial) error {
 	s.requests.unread(appendMessage(nil, kindBind, t.bind))
 	s.names.setPortal(t.portal.name, nil)
-	s.limits.retrying = true
-	defer func() { s.limits.retrying = false }()
+	defer s.retry(t.portal.action)()
 	return errors.Join(s.send(debt{kind: kindClose, hidden: true}, &pgproto3.Close{ObjectType: 'P', Name: t.portal.name}), s.bind(len(t.bind)))
 }

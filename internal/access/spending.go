@@ -3,6 +3,7 @@ package access
 import (
 	"context"
 	"database/sql"
+	"slices"
 	"time"
 )
 
@@ -16,12 +17,15 @@ type Amount struct{ Actions, Rows int64 }
 type Account struct {
 	Agent, Rule string
 	Window      time.Duration
+
+	// Due is what is to be spent now.
+	Due Amount
 }
 
-// Spend shows fits what each account has spent within its window, and adds the
-// amount to all of them unless it objects. No other spending comes between, so
+// Spend shows fits what each account has spent within its window, and adds what
+// is due to all of them unless it objects. No other spending comes between, so
 // long as every caller lists accounts in the same order. There is at least one.
-func (s Store) Spend(ctx context.Context, accounts []Account, amount Amount, fits func(i int, spent Amount) bool) error {
+func (s Store) Spend(ctx context.Context, accounts []Account, fits func(i int, spent Amount) bool) error {
 	defer s.Replica.TakeTurn(accounts[0].Agent)()
 	tx, err := s.DB.BeginTx(ctx, nil)
 	if err != nil {
@@ -34,11 +38,11 @@ func (s Store) Spend(ctx context.Context, accounts []Account, amount Amount, fit
 			return err
 		}
 		slot := account.Window / slots
-		if err := account.add(ctx, tx, time.Now().Truncate(slot).Add(slot+account.Window).UnixMilli(), amount); err != nil {
+		if err := account.add(ctx, tx, time.Now().Truncate(slot).Add(slot+account.Window).UnixMilli(), account.Due); err != nil {
 			return err
 		}
 	}
-	if amount == (Amount{}) {
+	if !slices.ContainsFunc(accounts, func(a Account) bool { return a.Due != Amount{} }) {
 		return nil
 	}
 	return tx.Commit()

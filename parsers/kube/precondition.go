@@ -56,7 +56,8 @@ func (q *Request) ownVersion() string {
 }
 
 // precondition is, for no object, a version that none has. A write that names it
-// can create the object, but conflicts with one that exists.
+// can create the object, but conflicts with one that exists: the API server's
+// Store.Update compares versions only when there is one, and etcd's first is 2.
 func (s State) precondition() string {
 	if s.UID == "" {
 		return "1"

@@ -22,12 +22,14 @@ type Count struct {
 	// Rows returns a row for each that the statement itself would change.
 	Rows string
 
-	// Params are the numbers of the parameters that both queries use.
-	Params map[int]bool
-
 	// Partial says that its cascades may reach further than Changes.
 	Partial bool
+
+	params map[int]bool
 }
+
+// Uses reports whether the queries use the parameter of that number.
+func (c *Count) Uses(param int) bool { return c.params[param] }
 
 // A Change is a verb on a table.
 type Change struct {
@@ -68,24 +70,44 @@ func (p *Part) Count(text string, c Context, paramOIDs []uint32) (*Count, error)
 	alias := quoteIdentifier(cmp.Or(n.Get("relation").Get("alias").Str("aliasname"), n.Get("relation").Str("relname")))
 	rows := func(columns string) string { return pieces.with + " SELECT " + columns + " FROM " + pieces.source(n) }
 	count := r.countCascades(root, alias, rows)
-	count.Rows, count.Params = rows(""), map[int]bool{}
+	count.Rows, count.params = rows(""), map[int]bool{}
 
 	// The query is judged like any other, so a wrong cut can give no more than a wrong number.
 	script, err := parse(count.Query)
 	if err != nil || len(script.statements) != 1 {
 		return nil, errNoCount
 	}
+	for n := range script.statements[0].tree.All {
+		if n.Kind() == "ParamRef" {
+			count.params[atoi(n.Str("number"))] = true
+		}
+	}
+	paramOIDs = slices.Clone(paramOIDs)
+	for i := range paramOIDs {
+		if !count.Uses(i + 1) {
+			paramOIDs[i] = 0 // it is not bound, so no domain checks it
+		}
+	}
 	c.Unbound, c.Columns = false, nil // only an approver sees the count
 	plan := (&Prepared{Script: script, Text: count.Query, ParamOIDs: paramOIDs, Since: c.Catalog}).Resolve(c)
 	if plan.Problem != nil || plan.After != c.Scope || slices.ContainsFunc(plan.Effects, func(e policy.Effect) bool { return e.Verb != verbSelect }) {
 		return nil, errRunsCode
 	}
-	for n := range script.statements[0].tree.All {
-		if n.Kind() == "ParamRef" {
-			count.Params[atoi(n.Str("number"))] = true
-		}
-	}
 	return count, nil
+}
+
+// Explainable reports whether EXPLAIN takes the part, and would run no function of
+// the plan's. Nor may it run a domain's check, on a value that the part assigns.
+func (p *Part) Explainable(plan *Plan, c Context) bool {
+	r := newResolver(c)
+	for _, domain := range r.view.CheckedDomains() {
+		r.analyze(nil, func() { r.checkDomains(domain) })
+	}
+	checks := r.finish()
+	return (isQuery(p.tree.Kind()) || p.tree.Kind() == "ExecuteStmt") && !p.Defines && checks.Problem == nil &&
+		!slices.ContainsFunc(slices.Concat(plan.Effects, checks.Effects), func(e policy.Effect) bool {
+			return e.Verb != verbSelect && e.Verb != verbLock && !changesRows(e)
+		})
 }
 
 // clauses are pieces of a write's text. Each ends in a new line, for it may end in a comment.

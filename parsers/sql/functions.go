@@ -69,7 +69,7 @@ var builtinConduct = conducts(map[conduct]string{
 	readsAnyTable: `table_to_xml table_to_xml_and_xmlschema schema_to_xml schema_to_xml_and_xmlschema
 		database_to_xml database_to_xml_and_xmlschema
 		pg_logical_slot_get_changes pg_logical_slot_get_binary_changes pg_logical_slot_peek_changes pg_logical_slot_peek_binary_changes`,
-	runsAnySQL:   `query_to_xml query_to_xmlschema query_to_xml_and_xmlschema ts_stat ts_rewrite`,
+	runsAnySQL:   `query_to_xml query_to_xmlschema query_to_xml_and_xmlschema cursor_to_xml ts_stat ts_rewrite`,
 	makesAnyType: `domain_in record_in array_in range_in multirange_in pg_input_is_valid pg_input_error_info`,
 })
 

@@ -93,6 +93,7 @@ func (p *Protocols) read(r *request, reading *Reading) error {
 		if err := p.readAt(path, methods, r, reading); err != nil {
 			return err
 		}
+		reading.Action.Bundled = max(reading.Action.Bundled, operations(reading.Action.Effects[before:]))
 		if len(paths) > 1 {
 			reading.byPath = append(reading.byPath, reading.Action.Effects[before:])
 		}
@@ -101,6 +102,16 @@ func (p *Protocols) read(r *request, reading *Reading) error {
 		return errors.New("the request asks for nothing that a rule could name")
 	}
 	return nil
+}
+
+// operations counts the changes that a request can carry many of.
+func operations(effects []policy.Effect) (count int) {
+	for i := range effects {
+		if verb := effects[i].Verb; verb == verbMutation || verb == verbCall || verb == verbPush {
+			count++
+		}
+	}
+	return count
 }
 
 // readAt adds the effects of one reading of the path.

@@ -168,3 +168,17 @@ func TestFacts(t *testing.T) {
 		{`http.body.force`, line("POST /x", asForm).with(` {"force": true}`), "send Content-Type: application/json"},
 	})
 }
+
+func TestEachChangeOfABatchIsCounted(t *testing.T) {
+	const call = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"wipe"}}`
+	for want, m := range []message{
+		line("POST //orders"),
+		line("POST /mcp", asJSON).with(call),
+		line("POST /mcp", asJSON).with("[" + call + "," + call + "]"),
+		line("POST /graphql", asJSON).with(`{"query":"mutation { a: wipe b: wipe c: wipe __typename }"}`),
+	} {
+		if action := m.read(t).Action; action.Problem != nil || action.Bundled != want {
+			t.Errorf("%v bundles %d, want %d: %v", m, action.Bundled, want, action.Problem)
+		}
+	}
+}
