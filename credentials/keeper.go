@@ -28,6 +28,9 @@ const (
 // A Keeper reads secrets, caches them, and remembers their recent values so that
 // none is ever logged. The zero Keeper is ready to use.
 type Keeper struct {
+	// Renew, if set before the first use, keeps refresh tokens in place of the state folder.
+	Renew Renewer
+
 	parent *Keeper // of one that [Keeper.For] made
 	seen   memory
 	echoes atomic.Pointer[echoes]

@@ -42,39 +42,68 @@ func (o OAuth2) Token(ctx context.Context, keeper *Keeper) (Secret, error) {
 	}, o.ClientSecret, o.RefreshToken)
 }
 
+// A Renewer calls spend with the latest refresh token of a name, or with first if it
+// has none, and keeps the one that comes back. Nobody else spends in between.
+type Renewer func(ctx context.Context, name, first string, spend func(latest string) (next string, err error)) error
+
+// RefreshTokens is the folder of state_dir that has them, and the start of their names.
+const RefreshTokens = "refresh-tokens"
+
 // refresh spends the latest refresh token that descends from the configured one.
-// Many services accept each only once, so its successor goes to disk before use.
-func (o OAuth2) refresh(ctx context.Context, keeper *Keeper, clientSecret, configured string) (*oauth2.Token, error) {
+// Many services accept each only once, so its successor is stored before use.
+func (o OAuth2) refresh(ctx context.Context, keeper *Keeper, clientSecret, configured string) (token *oauth2.Token, _ error) {
 	// Named after the token, so that renaming the credential loses nothing and a new token starts afresh.
-	path := filepath.Join(o.StateDir, "refresh-tokens", fmt.Sprintf("%x", sha256.Sum256([]byte(o.TokenURL+"\n"+configured))))
-	defer keeper.lock(path)()
-	latest, _, err := File(path).Fetch(ctx)
-	if errors.Is(err, fs.ErrNotExist) {
-		latest, err = configured, nil
+	name := fmt.Sprintf("%s/%x", RefreshTokens, sha256.Sum256([]byte(o.TokenURL+"\n"+configured)))
+	defer keeper.lock(name)()
+	renew := keeper.root().Renew
+	if renew == nil {
+		renew = o.renewOnDisk
 	}
+	err := renew(ctx, name, configured, func(latest string) (_ string, err error) {
+		origin := "a refresh token for " + o.Credential
+		keeper.note(origin, latest)
+		grant := oauth2.Config{ClientID: o.ClientID, ClientSecret: clientSecret, Endpoint: oauth2.Endpoint{TokenURL: o.TokenURL}}
+		if token, err = grant.TokenSource(ctx, &oauth2.Token{RefreshToken: latest}).Token(); err != nil {
+			return "", err
+		}
+		if token.RefreshToken != latest {
+			keeper.note(origin, token.RefreshToken)
+		}
+		return token.RefreshToken, nil
+	})
 	if err != nil {
 		return nil, err
+	}
+	return token, nil
+}
+
+// ErrRefreshTokenLost means that one was spent, and its successor could not be stored.
+var ErrRefreshTokenLost = errors.New("the next refresh token could not be kept; sign in again for a new one")
+
+func (o OAuth2) renewOnDisk(ctx context.Context, name, first string, spend func(string) (string, error)) error {
+	path := filepath.Join(o.StateDir, name)
+	latest, _, err := File(path).Fetch(ctx)
+	if errors.Is(err, fs.ErrNotExist) {
+		latest, err = first, nil
+	}
+	if err != nil {
+		return err
 	}
 	// A full or read-only disk must show before the token is spent.
 	draft, err := newDraft(path, 16<<10)
 	if err != nil {
-		return nil, fmt.Errorf("there is nowhere to keep the next refresh token: %w", err)
+		return fmt.Errorf("there is nowhere to keep the next refresh token: %w", err)
 	}
 	defer os.Remove(draft.Name())
 	defer draft.Close()
-
-	origin := "a refresh token for " + o.Credential
-	keeper.note(origin, latest)
-	grant := oauth2.Config{ClientID: o.ClientID, ClientSecret: clientSecret, Endpoint: oauth2.Endpoint{TokenURL: o.TokenURL}}
-	token, err := grant.TokenSource(ctx, &oauth2.Token{RefreshToken: latest}).Token()
-	if err != nil || token.RefreshToken == latest {
-		return token, err
+	next, err := spend(latest)
+	if err != nil || next == latest {
+		return err
 	}
-	keeper.note(origin, token.RefreshToken)
-	if err := commitDraft(draft, path, token.RefreshToken); err != nil {
-		return nil, fmt.Errorf("the next refresh token could not be kept; sign in again for a new one: %w", err)
+	if err := commitDraft(draft, path, next); err != nil {
+		return fmt.Errorf("%w: %w", ErrRefreshTokenLost, err)
 	}
-	return token, nil
+	return nil
 }
 
 // newDraft reserves room for a file that will replace path.

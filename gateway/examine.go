@@ -4,6 +4,7 @@ import (
 	"log/slog"
 
 	"github.com/wirelatch/wirelatch/credentials"
+	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/config"
 )
 
@@ -16,7 +17,9 @@ type Examiner struct {
 
 // NewExaminer reads no secret and opens no connection.
 func NewExaminer(cfg *config.Config, dialer Dialer) *Examiner {
-	return &Examiner{gate: Gate{Parts: Parts{Dialer: dialer, Log: slog.New(slog.DiscardHandler)}}, config: cfg}
+	e := &Examiner{gate: Gate{Parts: Parts{Dialer: dialer, Log: slog.New(slog.DiscardHandler)}}, config: cfg}
+	e.gate.keeper.Renew = access.Renewer(cfg.Gateway)
+	return e
 }
 
 // Keeper reads secrets, and hides those that it has read.

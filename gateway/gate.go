@@ -73,6 +73,7 @@ func New(ctx context.Context, cfg *config.Config, parts Parts) (*Gate, error) {
 // Idle returns a Gate for operators alone, while no gateway runs. It reads no secret.
 func Idle(ctx context.Context, cfg *config.Config, parts Parts) (_ *Gate, err error) {
 	g := &Gate{Parts: parts, turned: make(chan struct{}, 1)}
+	g.keeper.Renew = access.Renewer(cfg.Gateway)
 	if g.brake.addresses, err = lru.New[netip.Prefix, *rate.Limiter](trackedAddresses); err != nil {
 		return nil, err
 	}

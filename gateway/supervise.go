@@ -180,7 +180,7 @@ func (g *Gate) LeaveNote(ctx context.Context, note access.Note) error {
 
 // takeNote returns the agent's note to one caller, and else "".
 func (g *Gate) takeNote(ctx context.Context, agent string) (text string) {
-	if !slices.ContainsFunc(g.standing.Load().notes, func(note access.Note) bool { return note.Agent == agent }) {
+	if !slices.ContainsFunc(g.standing.Load().notes, func(note access.Note) bool { return note.Agent == agent }) || !g.Access.Replica.InTouch() {
 		return ""
 	}
 	err := g.change(ctx, func(ctx context.Context) (err error) {

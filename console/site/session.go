@@ -58,6 +58,12 @@ func (s *Site) admit(r *http.Request, who session) (*visit, error) {
 
 func (s *Site) visitOf(r *http.Request) (*visit, error) {
 	who, ok := s.sessions.get(r.Header.Get(sessionHeader))
+	if ok && who.passkey != "" && s.gate.Access.Replica != nil { // another replica may have removed it
+		keys, err := s.passkeys.list(r.Context(), func(key *passkey) bool { return key.ID() == who.passkey })
+		if ok = len(keys) > 0; err != nil {
+			return nil, err
+		}
+	}
 	if !ok {
 		return nil, refuse(http.StatusUnauthorized, "your session has ended; log in again")
 	}

@@ -70,9 +70,9 @@ func newFleet(t *testing.T, holdAttributes, more string) *fleet {
 // A machine has a state folder of its own, and may run a gateway.
 type machine struct {
 	*fleet
-	dir, postgres string
-	env           []string
-	gateway       *exec.Cmd
+	dir, postgres, proxy string
+	env                  []string
+	gateway              *exec.Cmd
 }
 
 func (f *fleet) machine(settings string) *machine {
@@ -82,9 +82,9 @@ func (f *fleet) machine(settings string) *machine {
 }
 
 func (m *machine) configure(settings string) {
-	m.postgres = gatewaytest.FreeAddress(m)
+	m.postgres, m.proxy = gatewaytest.FreeAddress(m), gatewaytest.FreeAddress(m)
 	text := fmt.Sprintf("gateway {\npostgres = %q\nproxy = %q\nconsole = %q\n%s\n}\n%s",
-		m.postgres, gatewaytest.FreeAddress(m), gatewaytest.FreeAddress(m), settings, m.policy)
+		m.postgres, m.proxy, gatewaytest.FreeAddress(m), settings, m.policy)
 	m.must(os.WriteFile(filepath.Join(m.dir, "wirelatch.hcl"), []byte(text), 0o600))
 }
 

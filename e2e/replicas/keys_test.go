@@ -2,8 +2,14 @@ package replicas_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
+
+	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 )
 
 func TestRotation(t *testing.T) {
@@ -80,4 +86,58 @@ func TestMovingState(t *testing.T) {
 	f.has(second.refuses("state", "move"), "never overwritten")
 	second.configure("")
 	f.has(second.run("token", "list"), "coder")
+}
+
+func TestARefreshTokenIsSpentOnce(t *testing.T) {
+	var issued atomic.Int64
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/token" {
+			return
+		}
+		var n int64
+		if _, err := fmt.Sscanf(r.FormValue("refresh_token"), "refresh-token-%d", &n); err != nil || !issued.CompareAndSwap(n, n+1) {
+			http.Error(w, "it has been spent", http.StatusBadRequest)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"access_token": "access-token-%d", "refresh_token": "refresh-token-%[1]d", "token_type": "bearer", "expires_in": 3600}`, n+1)
+	}))
+	t.Cleanup(service.Close)
+	f := newFleet(t, "", fmt.Sprintf(`credential "oauth2" "api" {
+		token_url = "%s/token"
+		client_id = "gateway"
+		refresh_token = file(%q)
+	}
+	endpoint "http" "api" {
+		hosts = [%[1]q]
+		credential = credential.api
+	}
+	allow "gets" {
+		endpoints = [endpoint.api]
+		verbs = ["get"]
+	}`, service.URL, gatewaytest.File(t, "refresh-token-0")))
+	a, b := f.machine(""), f.machine(shared)
+	serve(a)
+	agent := a.login()
+	gets := func(m *machine) string {
+		request, _ := http.NewRequest(http.MethodGet, service.URL+"/orders", nil)
+		proxy := &url.URL{Scheme: "http", User: url.UserPassword("coder", agent.token), Host: m.proxy}
+		response, err := (&http.Transport{Proxy: http.ProxyURL(proxy), DisableKeepAlives: true}).RoundTrip(request)
+		if err != nil {
+			return err.Error()
+		}
+		defer response.Body.Close()
+		return response.Status
+	}
+	f.has(gets(a), "200")
+	a.kill()
+	a.configure(shared)
+	a.run("state", "move")
+	serve(a, b)
+	other := later(func() string { return gets(b) })
+	f.has(gets(a), "200")
+	f.has(<-other, "200")
+	if issued.Load() != 3 {
+		t.Errorf("three gateways were issued %d tokens", issued.Load())
+	}
 }

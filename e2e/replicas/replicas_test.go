@@ -79,6 +79,7 @@ func TestOperatorsReachEveryReplica(t *testing.T) {
 	stranger := f.machine(shared)
 	stranger.env = append(stranger.env, "STATE_KEY="+strings.ToUpper(stateKey))
 	f.has(stranger.refuses("serve"), "state_key does not open the keys")
+	f.has(stranger.refuses("doctor"), "state_key does not open the keys")
 }
 
 func (m *machine) cancel(conn *pgconn.PgConn) {

@@ -162,7 +162,8 @@ func (t *Tunnel) keep(wanted map[seat]*machine) {
 	}
 	for seat, m := range wanted {
 		m.tunnel, m.seat = t, seat
-		if from, err := netip.ParseAddrPort(m.peer.SeenFrom); err == nil && !m.joining && time.Since(m.peer.Seen) < recently {
+		alone := t.gate.Access.Replica == nil // or a handshake would take the peer from another replica
+		if from, err := netip.ParseAddrPort(m.peer.SeenFrom); err == nil && alone && !m.joining && time.Since(m.peer.Seen) < recently {
 			m.seen = wireguard.Handshake{Time: m.peer.Seen, From: from}
 		}
 		next[seat.address] = m

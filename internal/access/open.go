@@ -89,7 +89,8 @@ func Move(ctx context.Context, settings config.Settings) (moved Moved, _ error) 
 	}
 	defer replica.DB.Close()
 	sealed := map[string][]byte{}
-	for _, name := range credentials.KeyNames() {
+	refreshTokens, _ := fs.Glob(os.DirFS(dir), credentials.RefreshTokens+"/[^.]*") // it fails only for a bad pattern
+	for _, name := range append(credentials.KeyNames(), refreshTokens...) {
 		content, err := credentials.Folder(dir).Load(name, func() ([]byte, error) { return nil, fs.ErrNotExist })
 		if err == nil {
 			sealed[name] = keys.seal(name, content)
@@ -118,7 +119,7 @@ func setAside(dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	for _, name := range append(credentials.KeyNames(), store.File+"-wal", store.File+"-shm", store.File) {
+	for _, name := range append(credentials.KeyNames(), credentials.RefreshTokens, store.File+"-wal", store.File+"-shm", store.File) {
 		if err := os.Rename(filepath.Join(dir, name), filepath.Join(backup, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", err
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/wirelatch/wirelatch/console"
 	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/box"
 	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/internal/explain"
@@ -61,8 +62,17 @@ func listeners(settings config.Settings) map[string]string {
 	return map[string]string{"postgres": settings.Postgres, "proxy": settings.Proxy, "console": settings.Console}
 }
 
-func checkState(_ context.Context, p *patient) []Finding {
-	return []Finding{stateOf(p.config.Gateway).about(p.config.Gateway.StateDir)}
+func checkState(ctx context.Context, p *patient) []Finding {
+	settings := p.config.Gateway
+	findings := []Finding{stateOf(settings).about(settings.StateDir)}
+	if settings.Shared == nil {
+		return findings
+	}
+	shared := found(Passed, "it answers, and state_key opens its keys")
+	if _, err := access.With(ctx, settings, access.Store.Orders); err != nil {
+		shared = found(Failed, "%v", err).mend("See docs/replicas.md for what the database needs.")
+	}
+	return append(findings, shared.about("the shared database"))
 }
 
 func stateOf(settings config.Settings) Finding {

@@ -12,6 +12,9 @@ import (
 // checkSecrets also teaches the keeper each one, so that no later finding can show it.
 func checkSecrets(ctx context.Context, p *patient) []Finding {
 	owners := map[string][]credentials.Source{}
+	if shared := p.config.Gateway.Shared; shared != nil {
+		owners["gateway.state"] = shared.Sources()
+	}
 	for name, credential := range p.config.Credentials {
 		owners["credential."+name] = credential.Sources
 	}

@@ -61,6 +61,15 @@ func (r *Replica) Leads() bool { return r == nil || (r.leading.Load() && r.InTou
 // Lock keeps every other replica from the name until unlock is called. It takes a
 // connection for that long, so callers must first exclude those of their own process.
 func (r *Replica) Lock(ctx context.Context, name string) (unlock func(), _ error) {
+	return r.lock(ctx, name, "10s")
+}
+
+// LockLong is [Replica.Lock] for as long as another service may take to answer.
+func (r *Replica) LockLong(ctx context.Context, name string) (unlock func(), _ error) {
+	return r.lock(ctx, name, "1min")
+}
+
+func (r *Replica) lock(ctx context.Context, name, longest string) (unlock func(), _ error) {
 	if r == nil {
 		return func() {}, nil
 	}
@@ -69,7 +78,7 @@ func (r *Replica) Lock(ctx context.Context, name string) (unlock func(), _ error
 		return nil, err
 	}
 	unlock = func() { _ = tx.Rollback() } // a broken connection frees the lock too
-	if _, err := tx.ExecContext(ctx, `SELECT pg_advisory_xact_lock(`+lockKey+`)`, name); err != nil {
+	if _, err := tx.ExecContext(ctx, `SELECT pg_advisory_xact_lock(`+lockKey+`), set_config('idle_in_transaction_session_timeout', $2, true)`, name, longest); err != nil {
 		unlock()
 		return nil, err
 	}
