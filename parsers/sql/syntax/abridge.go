@@ -28,7 +28,7 @@ type Span struct{ Start, Stop int }
 // is too large. It only lexes, so it may mistake other things for lists:
 // [Abridged.Sound] tells.
 func Abridge(text string) (Abridged, bool) {
-	if len(text) > MaxBytes || strings.IndexByte(text, 0) >= 0 {
+	if len(text) > MaxBytes || !mayHaveList(text) || strings.IndexByte(text, 0) >= 0 {
 		return Abridged{}, false
 	}
 	a := abridger{Lexer: Lexer{Text: text}}
@@ -41,6 +41,19 @@ func Abridge(text string) (Abridged, bool) {
 		return Abridged{}, false
 	}
 	return Abridged{string(append(a.kept, text[a.copied:]...)), a.lists}, true
+}
+
+// mayHaveList saves lexing most texts. What it overlooks is only parsed in full.
+func mayHaveList(text string) bool {
+	for before := range strings.SplitSeq(text, "(") {
+		before = strings.TrimRight(before, " \t\r\n")
+		for _, word := range [...]string{"in", "values"} {
+			if strings.EqualFold(before[max(len(before)-len(word), 0):], word) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 type abridger struct {
