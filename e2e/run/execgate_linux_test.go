@@ -30,6 +30,9 @@ func TestTheExecGate(t *testing.T) {
 		"gate=1\n", "-rf other\n", `(rule "remove-home-or-root")`, "status 126\n", "private\n", "again\n")
 	m.expect(m.command(m.program, "run", "coder", "--", "stand-ins/sudo", "ls"), 126, `(rule "other-users")`)
 
+	// What git runs for itself is not held.
+	m.expect(m.confined(`set -e; git init -q repo; cd repo; echo 1 >a; git add a; git commit -qm a; echo 2 >a; touch b; git stash -qu; git gc -q`), 0)
+
 	_, wait := m.background(`touch ready; stand-ins/npm publish --otp 123456`)
 	var id string
 	gatewaytest.Eventually(t, "a hold", func() bool {

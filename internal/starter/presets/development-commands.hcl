@@ -71,8 +71,10 @@ hold "discard-work" {
   endpoints = [endpoint.commands]
   verbs     = ["exec"]
   targets   = ["**/git"]
-  when = (
-    contains(exec.operands, "reset") && contains(exec.flags, "--hard") && !contains(exec.parent_names, "git") ||
+
+  # Git runs some of these itself, as in `git stash` and `git gc`.
+  when = !contains(exec.parent_names, "git") && (
+    contains(exec.operands, "reset") && contains(exec.flags, "--hard") ||
     contains(exec.operands, "clean") && (contains(exec.flags, "-f") || contains(exec.flags, "--force")) && !contains(exec.flags, "-n") ||
     matches(exec.line, "^(-[Cc] \\S+ )*(stash clear|reflog expire|filter-branch|filter-repo)( |$)")
   )
