@@ -3,7 +3,6 @@ package execgate
 import (
 	"bytes"
 	"errors"
-	"os"
 	"strconv"
 	"strings"
 
@@ -58,17 +57,17 @@ func (c *caller) present() bool { return c.listener.waiting(c.id) }
 
 // parents lists the caller's own program and its ancestors', up to the process
 // that the supervisor started. A fork that has started nothing counts once.
-func (c *caller) parents() (programs []string) {
+func (s *supervisor) parents(c *caller) (programs []string) {
 	add := func(program string, err error) {
 		if err == nil && (len(programs) == 0 || programs[len(programs)-1] != program) {
 			programs = append(programs, program)
 		}
 	}
 	add(linkAt(c.proc, "exe"))
-	self := os.Getpid()
-	for pid, depth := c.parent, 1; pid > 1 && depth < maxParents; depth++ {
-		dir := "/proc/" + strconv.Itoa(pid)
-		if pid = parentOf(dir); pid == self {
+	for pid, depth := c.parent, 1; pid > 1 && int64(pid) != s.top.Load() && depth < maxParents; depth++ {
+		dir, child := "/proc/"+strconv.Itoa(pid), pid
+		if pid = parentOf(dir); pid == s.self {
+			s.top.Store(int64(child))
 			break
 		}
 		add(linkAt(unix.AT_FDCWD, dir+"/exe"))

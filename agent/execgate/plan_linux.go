@@ -66,7 +66,7 @@ func (s *supervisor) plan(c *caller) (*plan, error) {
 	if err := p.follow(c, s.formats, f, call.kernelName(), call.args); err != nil {
 		return nil, err
 	}
-	p.command.Parents = c.parents()
+	p.command.Parents = s.parents(c)
 	p.payload, err = p.command.Encode()
 	return p, err
 }

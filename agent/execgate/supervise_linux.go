@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -29,6 +30,8 @@ type supervisor struct {
 	bell     *bell
 	formats  []format
 	end      context.CancelCauseFunc
+	self     int
+	top      atomic.Int64 // the child of self that every caller descends from, once known
 
 	mu        sync.Mutex
 	workers   int
@@ -50,7 +53,7 @@ var errNobodyLeft = errors.New("every gated process has ended")
 // This process must be able to trace the gated ones, must not be the parent of
 // any, and must not wait for children other than by their number.
 func Supervise(ctx context.Context, notices *os.File, options Options) (err error) {
-	s := &supervisor{Options: options, formats: readFormats(formatsDir), refused: map[int]refusal{}, watched: map[int]chan struct{}{}}
+	s := &supervisor{Options: options, self: os.Getpid(), formats: readFormats(formatsDir), refused: map[int]refusal{}, watched: map[int]chan struct{}{}}
 	s.Home, s.Project = realPath(s.Home), realPath(s.Project)
 	if s.listener, err = newListener(notices); err != nil {
 		return err
