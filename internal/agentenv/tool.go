@@ -1,6 +1,7 @@
 package agentenv
 
 import (
+	"net"
 	"net/url"
 	"slices"
 )
@@ -8,7 +9,11 @@ import (
 // ForTool returns the variables that lead a tool's clients to a plain proxy at
 // address, and make them trust the authorities in the file at bundle.
 func ForTool(agent, token, address, bundle string) []string {
-	env := []string{"WIRELATCH_URL=http://" + address, tokenVariable + "=" + token, "NO_PROXY=" + address, "no_proxy=" + address, "NODE_USE_ENV_PROXY=1"}
+	direct := address
+	if host, _, _ := net.SplitHostPort(address); host != "127.0.0.1" { // where an endpoint may be too
+		direct = host
+	}
+	env := []string{"WIRELATCH_URL=http://" + address, tokenVariable + "=" + token, "NO_PROXY=" + direct, "no_proxy=" + direct, "NODE_USE_ENV_PROXY=1"}
 	proxy := url.URL{Scheme: "http", User: url.UserPassword(agent, token), Host: address}
 	for _, name := range []string{"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"} {
 		env = append(env, name+"="+proxy.String())

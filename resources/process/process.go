@@ -11,6 +11,8 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
@@ -56,6 +58,7 @@ type Result struct {
 // Run waits for the program, and then kills whatever it left running. An error
 // means that it did not start, or that ctx ended.
 func Run(ctx context.Context, spec Spec) (Result, error) {
+	keepDescriptors.Do(closeInheritedOnExec)
 	limited, cancel := context.WithTimeout(ctx, spec.Timeout)
 	defer cancel()
 	stdout, stderr := &capped{room: spec.MaxOutput + margin}, &capped{room: spec.MaxOutput + margin}
@@ -91,6 +94,19 @@ func Run(ctx context.Context, spec Spec) (Result, error) {
 		result.Notes = []string{fmt.Sprintf("it was stopped after %s; give it less to do at once", spec.Timeout)}
 	}
 	return result, nil
+}
+
+var keepDescriptors sync.Once
+
+// closeInheritedOnExec keeps what this process was started with from its programs. One
+// such descriptor, of a folder or a socket, would lead out of any sandbox.
+func closeInheritedOnExec() {
+	open, _ := os.ReadDir("/dev/fd") // Linux and macOS both have it
+	for _, entry := range open {
+		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > syscall.Stderr {
+			syscall.CloseOnExec(fd)
+		}
+	}
 }
 
 // capped takes all that it is given, so that the program can finish.

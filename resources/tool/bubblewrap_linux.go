@@ -3,12 +3,15 @@ package tool
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/wirelatch/wirelatch/internal/forbidden"
@@ -16,6 +19,8 @@ import (
 )
 
 const (
+	firstExtraFD = 3
+
 	filesFolder = "/files"
 	bundleFile  = "/run/wirelatch/ca.pem"
 	bridgeFile  = "/run/wirelatch/bridge"
@@ -29,7 +34,8 @@ type bubblewrap struct {
 	args   []string
 	frozen []string // made read-only once all that is in them is mounted
 	shared []string // real paths that are seen whole
-	empty  string   // a file, to stand for each that is hidden
+
+	empty func() string // a file, to stand for each that is hidden
 }
 
 func (b *bubblewrap) add(args ...string) { b.args = append(b.args, args...) }
@@ -40,13 +46,15 @@ func (l *launch) confine(ctx context.Context) (process.Result, error) {
 	if err != nil {
 		return process.Result{}, errNoSandbox("bubblewrap is not installed")
 	}
-	empty, err := os.CreateTemp("", "wirelatch-tool-")
+	info, infoWriter, err := os.Pipe()
 	if err != nil {
 		return process.Result{}, err
 	}
-	defer os.Remove(empty.Name())
-	defer empty.Close()
-	b := &bubblewrap{frozen: []string{"/"}, empty: empty.Name()}
+	defer info.Close()
+	defer infoWriter.Close()
+	l.spec.Files = []*os.File{infoWriter, nil} // the second is the bridge's
+	b := &bubblewrap{frozen: []string{"/"}}
+	b.empty = sync.OnceValue(l.emptyFile)
 	b.add(program, "--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--info-fd", "3")
 	b.add("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--dir", filesFolder, "--chdir", l.startFolder(filesFolder))
 	l.mountSystem(b)
@@ -55,30 +63,32 @@ func (l *launch) confine(ctx context.Context) (process.Result, error) {
 			b.mount(filepath.Join(v.root.Path, m.path), filepath.Join(filesFolder, v.root.Endpoint, m.path), m)
 		}
 	}
-	info, infoWriter, err := os.Pipe()
-	if err != nil {
+	l.spec.Dir, l.spec.Env = "/", append(l.spec.Env, "HOME=/tmp")
+	if err := l.bridge(ctx, b); err != nil {
 		return process.Result{}, err
-	}
-	defer info.Close()
-	defer infoWriter.Close()
-	l.spec.Files, l.spec.Dir, l.spec.Env = []*os.File{infoWriter}, "/", append(l.spec.Env, "HOME=/tmp")
-	if l.way != nil {
-		if err := l.bridge(ctx, b); err != nil {
-			return process.Result{}, err
-		}
 	}
 	for _, folder := range b.frozen {
 		b.add("--remount-ro", folder)
 	}
 	l.spec.Argv = slices.Concat(b.args, []string{"--"}, l.spec.Argv)
 	result, err := l.start(ctx)
-	if infoWriter.Close(); slices.ContainsFunc(l.views, func(v *view) bool { return v.writes }) {
+	if infoWriter.Close(); l.canWrite() {
 		awaitEnd(info)
 	}
 	if why, failed := bytes.CutPrefix(result.Stderr, []byte("bwrap: ")); failed && result.ExitCode == 1 {
 		return process.Result{}, errNoSandbox(fmt.Sprintf("%.300s", bytes.TrimSpace(why)))
 	}
 	return result, err
+}
+
+// emptyFile lasts as long as the run. If it cannot be made, bubblewrap fails for want of it.
+func (l *launch) emptyFile() string {
+	path := filepath.Join(os.TempDir(), "wirelatch-tool-"+rand.Text())
+	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		file.Close()
+		l.afterwards(func() { os.Remove(path) })
+	}
+	return path
 }
 
 func (b *bubblewrap) mount(source, target string, m mount) {
@@ -91,7 +101,7 @@ func (b *bubblewrap) mount(source, target string, m mount) {
 		b.add("--tmpfs", target)
 		b.frozen = append(b.frozen, target)
 	default:
-		b.add("--ro-bind", b.empty, target) // rather than an error, which would fail a whole search
+		b.add("--ro-bind", b.empty(), target) // rather than an error, which would fail a whole search
 	}
 }
 
@@ -101,8 +111,12 @@ func (l *launch) mountSystem(b *bubblewrap) {
 	for path := range strings.FieldsSeq(systemFiles) {
 		if target, err := os.Readlink(path); err == nil && filepath.Dir(path) == "/" {
 			b.add("--symlink", target, path)
-		} else if _, err := os.Stat(path); err == nil {
+		} else if info, err := os.Stat(path); err == nil && info.IsDir() {
 			b.share(path)
+		} else if file, err := os.Open(path); err == nil { // a copy costs less than a mount
+			l.afterwards(func() { file.Close() })
+			b.add("--file", strconv.Itoa(firstExtraFD+len(l.spec.Files)), path)
+			l.spec.Files = append(l.spec.Files, file)
 		}
 	}
 	for _, path := range l.Mounts {

@@ -5,12 +5,14 @@ package tool
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/internal/forbidden"
@@ -47,6 +49,11 @@ type launch struct {
 	spec  process.Spec
 	views []*view
 
+	// guarded is set if each name is judged before the tool makes it, which leaves nothing to sweep up.
+	guarded  bool
+	refusing sync.Mutex
+	refusals []string
+
 	cleanups []func()
 }
 
@@ -73,9 +80,17 @@ func run(ctx context.Context, call *resources.Call, job Job) (process.Result, er
 	}
 	result, err := l.confine(ctx)
 	for _, v := range l.views {
-		notes, failed := v.sweep(context.WithoutCancel(ctx))
-		result.Notes, err = append(result.Notes, notes...), errors.Join(err, failed)
+		if len(v.mounts) > 0 && v.mounts[0].access == hidden {
+			result.Notes = append(result.Notes, fmt.Sprintf("the tool saw nothing of %q, since no rule lets this agent read any of it", v.root.Endpoint))
+		}
+		if v.canWrite() && !l.guarded {
+			notes, failed := v.sweep(context.WithoutCancel(ctx))
+			result.Notes, err = append(result.Notes, notes...), errors.Join(err, failed)
+		}
 	}
+	l.refusing.Lock()
+	defer l.refusing.Unlock()
+	result.Notes = append(result.Notes, l.refusals...)
 	return result, err
 }
 

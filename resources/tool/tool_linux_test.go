@@ -11,11 +11,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/wirelatch/wirelatch/agent/client"
 	"github.com/wirelatch/wirelatch/internal/agentapi"
 	"github.com/wirelatch/wirelatch/internal/gatewaytest"
+	"github.com/wirelatch/wirelatch/internal/sandbox"
 	"github.com/wirelatch/wirelatch/resources/tool"
 )
 
@@ -24,6 +26,9 @@ func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == tool.BridgeCommand {
 		fmt.Fprintln(os.Stderr, tool.Bridge(os.Args[2:]))
 		os.Exit(1)
+	}
+	if _, err := syscall.Dup(syscall.Stderr); err != nil { // as if inherited, and so not closed by an exec
+		panic(err)
 	}
 	m.Run()
 }
@@ -241,6 +246,7 @@ func TestWhatAToolSees(t *testing.T) {
 	r.prints("read", everything, "work/app/.env.example work/app/ci/build work/app/copy.txt work/app/src/main.go")
 	r.fails("read", "test -s work/app/.env", "cat work/app/out", "test -p work/app/pipe", "ls "+r.root, "ls "+r.ConfigPath, "ls /etc/shadow", "touch work/x", "touch /usr/x",
 		"umount work/app/.env")
+	r.prints("read", "id -un; ls /proc/self/fd | xargs; echo x >>/etc/passwd || echo fixed", r.owner("id -un")+"\n0 1 2 3\nfixed")
 	r.prints("slow", "ls /files", "")
 	narrow := r.as(t, "narrow")
 	narrow.prints("read", "ls work work/app | xargs; "+everything, "work: app work/app: src\nwork/app/src/main.go")
@@ -263,13 +269,53 @@ func TestWhatAToolChanges(t *testing.T) {
 	if r.run("touch", "look").ExitCode == 0 || r.run("touch", "made").ExitCode != 0 {
 		t.Error("only a run that is not read-only may write")
 	}
-	output := r.run("write", `mkdir -p sub/.git planted/objects; touch sub/.git/config sub/.env planted/HEAD Makefile z.private .gitmodules`)
+	if got := r.owner("cd app; cat made src/main.go out.d/bin"); got != "code\nmore\nbuilt" {
+		t.Errorf("left %q", got)
+	}
+}
+
+func TestAToolCannotMakeAForbiddenName(t *testing.T) {
+	if !sandbox.CanGuardNames() {
+		t.Skip("this kernel has no Landlock")
+	}
+	r := newRig(t)
+	r.owner("ln -s src app/.envrc")
+	r.prints("write", `umask 027; mkdir -p a/b/; echo 1 >a/b/one; (cd a/b; echo 2 >../two); ln -s two a/link; ln a/two a/hard; mkfifo a/pipe
+		mv a/b a/c; sed -i s/1/3/ a/c/one; cp -r a/c /tmp; mv /tmp/c a/d; tar c a/d | tar xC /tmp; rm -r a/c a/hard a/pipe; echo fine >/dev/stderr
+		stat -c %a a a/two; cat a/d/one a/link; ls a`, "750\n640\n3\n2\nd\nlink\ntwo")
+	r.fails("write", "mkdir a/.git", "touch a/.ENV", "touch a/HEAD", "touch Makefile", "touch z.private", "touch .gitmodules", "mkdir hooks/x",
+		"ln -s two a/.npmrc", "ln a/two a/id_rsa", "mv a/two a/.netrc", "mv a/two .env", "mv a/two notes", "mv notes shown", "rm notes", "rm .envrc",
+		"ln -s .pgpass a/dangling; echo x >a/dangling", "ln -s ../a src/up; touch src/up/.env", "mkdir -p a/k/gh; mv a/k a/.config",
+		"cd a; echo x >/proc/self/cwd/.env", "touch /tmp/x; mv /tmp/x a/.env")
+	if notes := r.run("write", "touch a/.env").Notes; len(notes) != 1 || !strings.Contains(notes[0], `"work/app/a/.env" is forbidden`) {
+		t.Errorf("notes: %q", notes)
+	}
+	if got, want := r.owner("cd app; ls -A a | xargs; ls -d .envrc notes; grep -l "+hidden+" .env notes"), "d dangling k link two\n.envrc\nnotes\n.env\nnotes"; got != want {
+		t.Errorf("left %q, want %q", got, want)
+	}
+
+	// What the owner makes meanwhile stays theirs.
+	owner := exec.CommandContext(t.Context(), "sh", "-ec", "until test -e begun; do sleep 0.01; done; git init -q new; echo mine >new/.env; touch done")
+	owner.Dir = filepath.Join(r.root, "app")
+	if err := owner.Start(); err != nil {
+		t.Fatal(err)
+	}
+	r.prints("write", "touch begun; until test -e done; do sleep 0.01; done; mv new moved || rm new/.env || echo kept", "kept")
+	if err := owner.Wait(); err != nil || r.owner("cat app/new/.env; test -d app/new/.git") != "mine" {
+		t.Errorf("the owner's files were disturbed: %v", err)
+	}
+}
+
+func TestWithoutAGuardForbiddenNamesAreSetAside(t *testing.T) {
+	tool.WithoutGuard(t)
+	r := newRig(t)
+	output := r.run("write", `echo more >>src/main.go; touch made; mkdir -p sub/.git planted/objects; touch sub/.git/config sub/.env planted/HEAD Makefile z.private .gitmodules`)
 	if len(output.Notes) != 6 {
 		t.Errorf("notes: %q", output.Notes)
 	}
 	got := r.owner(`cd app; for name in sub/.git sub/.env planted/HEAD Makefile z.private .gitmodules made .env .git ci/build; do test ! -e $name || echo $name; done
-		cat src/main.go out.d/bin; chmod -R u+rwx sub`)
-	if want := "made\n.env\n.git\nci/build\ncode\nmore\nbuilt"; got != want {
+		cat src/main.go; chmod -R u+rwx sub`)
+	if want := "made\n.env\n.git\nci/build\ncode\nmore"; got != want {
 		t.Errorf("left %q, want %q", got, want)
 	}
 }
@@ -280,6 +326,8 @@ func TestTheOnlyNetworkIsTheGateway(t *testing.T) {
 	r.fails("read", direct, "curl -s --noproxy '*' http://"+r.Settings.Proxy)
 	r.fails("online", direct, "curl -sf -d x "+r.upstream.URL)
 	r.prints("online", `curl -s -H "Authorization: Bearer $API_TOKEN" `+r.upstream.URL+`; echo " $WIRELATCH_TOKEN"`, "logged in: true [redacted]")
+
+	r.prints("online", `curl -sf -H "Authorization: Bearer $WIRELATCH_TOKEN" $WIRELATCH_URL/v1/what-may-i-do | grep -c coder`, "1")
 
 	encoded := r.run("online", `printf %s "$WIRELATCH_TOKEN" | base64 -w0`).Stdout
 	token, _ := io.ReadAll(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(encoded)))

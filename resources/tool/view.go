@@ -41,6 +41,8 @@ type view struct {
 	config     *config.Config
 	generation int      // of the tree, when the tool started
 	steering   []string // folded paths below the root
+
+	open map[string]bool // by folder, whether all below it may be written
 }
 
 // steering is what git.ReadSteering said of a work tree, and when.
@@ -112,15 +114,13 @@ func (v *view) findSteering(ctx context.Context, t *tree) error {
 	return nil
 }
 
-// sweep sets aside what the tool made that the agent could not have written. A mount
-// cannot keep a name from being made, so this follows each run that could write.
+func (v *view) canWrite() bool {
+	return slices.ContainsFunc(v.mounts, func(m mount) bool { return m.access == writable })
+}
+
+// sweep sets aside what the tool made that the agent could not have written. A mount cannot
+// keep a name from being made, so this follows each run that could write and was not guarded.
 func (v *view) sweep(ctx context.Context) (notes []string, err error) {
-	if len(v.mounts) > 0 && v.mounts[0].access == hidden {
-		notes = append(notes, fmt.Sprintf("the tool saw nothing of %q, since no rule lets this agent read any of it", v.root.Endpoint))
-	}
-	if !slices.ContainsFunc(v.mounts, func(m mount) bool { return m.access == writable }) {
-		return notes, nil
-	}
 	t, err := lockTree(ctx, v.root, v.config)
 	if err != nil {
 		return nil, err

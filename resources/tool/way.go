@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"net"
 	"os"
+	"runtime"
 
 	"golang.org/x/sync/errgroup"
 
@@ -18,6 +19,10 @@ import (
 const BridgeCommand = "tool-bridge"
 
 const maxConnections = 64
+
+// ownLoopback is an address that no endpoint is likely to have, so that a tool's clients
+// can be told to dial it directly: curl reads no port in NO_PROXY. Only Linux answers there.
+const ownLoopback = "127.64.80.1"
 
 // A Way leads from a tool back to the gateway, where it is the agent that called it.
 type Way struct {
@@ -39,7 +44,11 @@ func (l *launch) useProxy(address, file, seenAs string) error {
 }
 
 func (l *launch) listenOnHost(ctx context.Context, bundle string) (string, error) {
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	address := &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}
+	if runtime.GOOS == "linux" {
+		address.IP = net.ParseIP(ownLoopback)
+	}
+	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {
 		return "", err
 	}

@@ -1,0 +1,192 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"os"
+	"runtime"
+	"unsafe"
+
+	"golang.org/x/net/bpf"
+	"golang.org/x/sys/unix"
+)
+
+// The calls that only x86-64 still has, and renameat, which some lack.
+const (
+	oldOpen, oldRename, oldMkdir, oldCreat, oldLink, oldUnlink, oldSymlink, oldMknod = 2, 82, 83, 85, 86, 87, 88, 133
+
+	renameatOnAMD64, renameatOnARM64 = 264, 38
+)
+
+// CanGuardNames reports whether this kernel has what [SurrenderNames] needs: Landlock, as of Linux 5.19.
+func CanGuardNames() bool {
+	return (runtime.GOARCH == "amd64" || runtime.GOARCH == "arm64") && landlockVersion() >= 2
+}
+
+// SurrenderNames takes from this thread, and from all that it starts, the right to make,
+// move or remove a name outside the free folders. Each such call is instead reported on
+// the listener, for a [NameGuard] to carry out. Since Landlock refuses whatever the guard
+// has not done itself, nothing is gained by changing a path after the guard has read it.
+//
+//nolint:gosec // the kernel reads these structures
+func SurrenderNames(free ...string) (listener int, err error) {
+	const naming = unix.LANDLOCK_ACCESS_FS_MAKE_REG | unix.LANDLOCK_ACCESS_FS_MAKE_DIR | unix.LANDLOCK_ACCESS_FS_MAKE_SYM |
+		unix.LANDLOCK_ACCESS_FS_MAKE_FIFO | unix.LANDLOCK_ACCESS_FS_MAKE_SOCK | unix.LANDLOCK_ACCESS_FS_MAKE_CHAR |
+		unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK | unix.LANDLOCK_ACCESS_FS_REMOVE_FILE | unix.LANDLOCK_ACCESS_FS_REFER
+	attributes := unix.LandlockRulesetAttr{Handled_access_fs: naming}
+	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attributes)), unsafe.Sizeof(attributes), 0)
+	if errno != 0 {
+		return 0, errno
+	}
+	defer unix.Close(int(ruleset))
+	for _, path := range free {
+		folder, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return 0, err
+		}
+		rule := unix.LandlockPathBeneathAttr{Allowed_access: naming, Parent_fd: int32(folder)}
+		_, _, errno = unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
+		if unix.Close(folder); errno != 0 {
+			return 0, errno
+		}
+	}
+	if _, _, errno = unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0); errno != 0 {
+		return 0, errno
+	}
+	filter, err := namingFilter()
+	if err != nil {
+		return 0, err
+	}
+	return installFilter(filter, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+}
+
+func namingFilter() ([]bpf.RawInstruction, error) {
+	const numberAt, architectureAt, argumentsAt = 0, 4, 16
+	architecture, flagsAt := uint32(unix.AUDIT_ARCH_AARCH64), map[uint32]uint32{unix.SYS_OPENAT: 2}
+	always := []uint32{unix.SYS_MKDIRAT, unix.SYS_MKNODAT, unix.SYS_SYMLINKAT, unix.SYS_LINKAT, unix.SYS_RENAMEAT2, unix.SYS_UNLINKAT, renameatOnARM64}
+	if runtime.GOARCH == "amd64" {
+		architecture, flagsAt[oldOpen] = unix.AUDIT_ARCH_X86_64, 1
+		always = append(always[:len(always)-1], renameatOnAMD64, oldRename, oldMkdir, oldCreat, oldLink, oldUnlink, oldSymlink, oldMknod)
+	}
+	allow, report := bpf.RetConstant{Val: unix.SECCOMP_RET_ALLOW}, bpf.RetConstant{Val: unix.SECCOMP_RET_USER_NOTIF}
+	program := []bpf.Instruction{
+		bpf.LoadAbsolute{Off: architectureAt, Size: 4}, bpf.JumpIf{Cond: bpf.JumpEqual, Val: architecture, SkipTrue: 1}, allow,
+		bpf.LoadAbsolute{Off: numberAt, Size: 4},
+	}
+	for _, number := range always {
+		program = append(program, bpf.JumpIf{Cond: bpf.JumpEqual, Val: number, SkipFalse: 1}, report)
+	}
+	for _, number := range []uint32{unix.SYS_OPENAT2, unix.SYS_IO_URING_SETUP} { // programs then use the calls above
+		program = append(program, bpf.JumpIf{Cond: bpf.JumpEqual, Val: number, SkipFalse: 1}, bpf.RetConstant{Val: unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)})
+	}
+	for number, argument := range flagsAt {
+		program = append(program, bpf.JumpIf{Cond: bpf.JumpEqual, Val: number, SkipFalse: 4},
+			bpf.LoadAbsolute{Off: argumentsAt + 8*argument, Size: 4}, bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: unix.O_CREAT, SkipFalse: 1}, report, allow)
+	}
+	return bpf.Assemble(append(program, allow))
+}
+
+// A NameGuard makes, moves and removes names for the processes that have surrendered that.
+// It does one thing at a time, so no folder is moved between a check and its use.
+type NameGuard struct {
+	// Listener is from [SurrenderNames], and Root is the sandbox's top folder.
+	Listener, Root int
+
+	// Below is the guarded folder, as the sandbox knows it.
+	Below string
+
+	// Permits is asked about paths from Below down. A folder's ends in a slash.
+	Permits func(paths []string) bool
+}
+
+// A stoppedCall is the kernel's struct seccomp_notif.
+type stoppedCall struct {
+	id     uint64
+	thread int32
+	_      uint32
+	number uint32
+	_      uint32
+	_      uint64
+	args   [6]uint64
+}
+
+// Serve returns when ctx ends, or no process is left to ask.
+func (g *NameGuard) Serve(ctx context.Context) error {
+	ended, end, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer ended.Close()
+	defer end.Close()
+	defer context.AfterFunc(ctx, func() { end.Close() })()
+	// From Linux 6.6, the two sides then take turns on one core.
+	_ = unix.IoctlSetInt(g.Listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	events := []unix.PollFd{{Fd: int32(g.Listener), Events: unix.POLLIN}, {Fd: int32(ended.Fd())}} //nolint:gosec // descriptors are small
+	for {
+		switch _, err := unix.Poll(events, -1); {
+		case errors.Is(err, unix.EINTR):
+		case err != nil || events[1].Revents != 0 || events[0].Revents&unix.POLLHUP != 0:
+			return err
+		default:
+			var call stoppedCall
+			if notify(g, unix.SECCOMP_IOCTL_NOTIF_RECV, &call) == nil { // or else its thread has died
+				g.answer(&call, g.carryOut(&call))
+			}
+		}
+	}
+}
+
+var (
+	errLeftToKernel = errors.New("the call changes no guarded name, or Landlock will refuse it")
+	errAnswered     = errors.New("the call has its answer")
+)
+
+func (g *NameGuard) answer(call *stoppedCall, err error) {
+	response := struct { // the kernel's struct seccomp_notif_resp
+		id    uint64
+		_     int64
+		errno int32
+		flags uint32
+	}{id: call.id}
+	switch errno, isErrno := errors.AsType[unix.Errno](err); {
+	case errors.Is(err, errAnswered):
+		return
+	case isErrno:
+		response.errno = -int32(errno) //nolint:gosec // below 4096
+	case err != nil:
+		response.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
+	}
+	_ = notify(g, unix.SECCOMP_IOCTL_NOTIF_SEND, &response) // it fails only if the thread has died
+}
+
+// handOver answers a call with a copy of a descriptor. It takes two steps, since the
+// kernel's single one leaves the call with the answer 0 if a signal interrupts it.
+func (g *NameGuard) handOver(call *stoppedCall, fd, flags int) error {
+	request := struct { // the kernel's struct seccomp_notif_addfd
+		id                            uint64
+		_, source, _, descriptorFlags uint32
+	}{id: call.id, source: uint32(fd), descriptorFlags: uint32(flags & unix.O_CLOEXEC)} //nolint:gosec // neither is negative
+	theirs, err := notifyFor(g, unix.SECCOMP_IOCTL_NOTIF_ADDFD, &request)
+	if err != nil {
+		return err
+	}
+	_ = notify(g, unix.SECCOMP_IOCTL_NOTIF_SEND, &[3]uint64{call.id, uint64(theirs)}) // it fails only if the thread has died
+	return errAnswered
+}
+
+func notify[T any](g *NameGuard, request uintptr, argument *T) error {
+	_, err := notifyFor(g, request, argument)
+	return err
+}
+
+func notifyFor[T any](g *NameGuard, request uintptr, argument *T) (uintptr, error) {
+	for {
+		switch result, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(g.Listener), request, uintptr(unsafe.Pointer(argument))); errno { //nolint:gosec // the kernel's interface
+		case 0:
+			return result, nil
+		case unix.EINTR:
+		default:
+			return 0, errno
+		}
+	}
+}
