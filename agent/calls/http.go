@@ -49,6 +49,7 @@ func (r *Runner) request(ctx context.Context, in requestArguments) Result {
 	for name, value := range in.Headers {
 		request.Header.Set(name, value)
 	}
+	request.Header.Set(agentapi.HoldHeader, "tell")
 	outline, err := r.route(ctx)
 	if err != nil {
 		return failure(err)

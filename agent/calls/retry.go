@@ -2,15 +2,10 @@ package calls
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
-	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
-
-	"github.com/wirelatch/wirelatch/agent/client"
 )
 
 const (
@@ -20,17 +15,6 @@ const (
 	maxKept = 64
 	keptFor = time.Hour // after it has ended
 )
-
-// A running call goes on when its caller stops waiting. Starting it anew would
-// repeat whatever part of it is already done.
-type running struct {
-	id     string
-	digest [sha256.Size]byte
-	hold   atomic.Pointer[string]
-	cancel context.CancelFunc
-	ended  chan struct{}
-	result Result
-}
 
 // keptCalls are those whose callers were given an id and have not yet seen the result.
 type keptCalls struct {
@@ -78,15 +62,6 @@ func (k *keptCalls) forget(id string) {
 	delete(k.byID, id)
 }
 
-type heldKey struct{}
-
-// noteHold lets a call that learns of its hold in its own protocol report it.
-func noteHold(ctx context.Context, id string) {
-	if held, ok := ctx.Value(heldKey{}).(func(string)); ok {
-		held(id)
-	}
-}
-
 func (r *Runner) patiently(ctx context.Context, tool *Tool, arguments json.RawMessage) Result {
 	digest := sha256.Sum256(append([]byte(tool.Name+"\n"), arguments...))
 	// A model that repeats a change in place of retrying it must not make it twice.
@@ -98,56 +73,23 @@ func (r *Runner) patiently(ctx context.Context, tool *Tool, arguments json.RawMe
 		}
 		return result
 	}
-	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	call := &running{id: strings.ToLower(rand.Text()[:12]), digest: digest, cancel: cancel, ended: make(chan struct{})}
-	held := func(id string) { call.hold.Store(&id) }
-	go func() {
-		defer cancel()
-		defer close(call.ended)
-		call.result = tool.run(r, client.OnHold(context.WithValue(lasting, heldKey{}, held), held), arguments)
-	}()
+	call := r.start(ctx, digest, func(ctx context.Context) Result { return tool.run(r, ctx, arguments) })
 	switch {
 	case call.await(ctx, r.patience):
 		return call.result
 	case ctx.Err() == nil && r.kept.keep(call):
 		return call.pending()
 	}
-	cancel()
+	call.cancel()
 	return failed("The call was given up, as it was cancelled or %d others are waiting. Finish those with retry, and check whether a change went through before you repeat it.", maxKept)
 }
 
 func (r *Runner) rejoin(ctx context.Context, call *running) Result {
-	if !call.await(ctx, r.patience) {
+	if call.arrive(); !call.await(ctx, r.patience) {
 		return call.pending()
 	}
 	r.kept.forget(call.id)
 	return call.result
-}
-
-func (c *running) over() bool {
-	select {
-	case <-c.ended:
-		return true
-	default:
-		return false
-	}
-}
-
-func (c *running) await(ctx context.Context, patience time.Duration) bool {
-	select {
-	case <-c.ended:
-	case <-ctx.Done():
-	case <-time.After(patience):
-	}
-	return c.over()
-}
-
-func (c *running) pending() Result {
-	why := "it is slow, or waits for a person's approval"
-	if hold := c.hold.Load(); hold != nil {
-		why = "it was held for a person's approval (hold " + *hold + "), and runs as soon as that is given"
-	}
-	return failed(`Not finished yet: %s. Do not look for another way. Call retry with {"id": %q} for the result.`, why, c.id)
 }
 
 type retryArguments struct {
@@ -157,7 +99,7 @@ type retryArguments struct {
 
 func retryTool() Tool {
 	tool := newTool("retry", Reads, always, (*Runner).retry,
-		"Waits again for a call that came back unfinished, usually because a person must approve it, and returns its result. It never starts the call a second time.")
+		"Waits again for a call that came back unfinished, usually because a person must approve it, and returns its result. An approved call runs only once you do this, and never twice.")
 	tool.unkept = true
 	return tool
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"regexp"
 	"strings"
 	"sync"
@@ -81,6 +82,13 @@ func (r *Runner) sql(ctx context.Context, in sqlArguments, readOnly bool) Result
 		if match := holdNotice().FindStringSubmatch(notice.Message); match != nil {
 			noteHold(ctx, match[1])
 		}
+	}
+	dial := config.DialFunc
+	config.DialFunc = func(dialling context.Context, network, address string) (net.Conn, error) {
+		if cause := context.Cause(ctx); errors.Is(cause, errHungUp) {
+			return nil, cause // this is the driver's cancel request, which would withdraw the hold
+		}
+		return dial(dialling, network, address)
 	}
 	conn, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {

@@ -69,8 +69,7 @@ func OnHold(ctx context.Context, held func(holdID string)) context.Context {
 	}})
 }
 
-// Do sends one call. Unless the reply is a success, the error is an [*Error].
-func (c *Client) Do(ctx context.Context, method, path string, header http.Header, body io.Reader) (*http.Response, error) {
+func (c *Client) send(ctx context.Context, method, path string, header http.Header, body io.Reader) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, c.url+path, body)
 	if err != nil {
 		return nil, err
@@ -82,6 +81,15 @@ func (c *Client) Do(ctx context.Context, method, path string, header http.Header
 	response, err := c.transport.RoundTrip(request)
 	if err != nil {
 		return nil, fmt.Errorf("no answer from the gateway at %s: %w; check that it runs, and whether a change went through before you retry it", c.url, err)
+	}
+	return response, nil
+}
+
+// Do sends one call. Unless the reply is a success, the error is an [*Error].
+func (c *Client) Do(ctx context.Context, method, path string, header http.Header, body io.Reader) (*http.Response, error) {
+	response, err := c.send(ctx, method, path, header, body)
+	if err != nil {
+		return nil, err
 	}
 	if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusSwitchingProtocols {
 		return response, nil

@@ -48,6 +48,11 @@ hold "orders" {
   agents    = [agent.stdio, agent.http]
   verbs     = ["insert"]
 }
+hold "changes" {
+  endpoints = [endpoint.api]
+  agents    = [agent.stdio, agent.http]
+  verbs     = ["put"]
+}
 deny "private" {
   endpoints = [endpoint.work]
   verbs     = ["read", "write"]
@@ -147,7 +152,7 @@ func (w world) driveEveryTool(name string, c *client) {
 	c.fails("file_read", own(`{"path": "work/NAME/README.md"}`), "needs a grant")
 	c.ok("what_may_i_do", `{}`, "You may ask for: `read`", "wirelatch-placeholder-api")
 	id := c.held("request_access", own(`{"endpoint": "work", "verbs": ["@read", "@write", "git-remote"], "targets": ["NAME/**"], "reason": "To fix the total"}`))
-	w.run("wirelatch", "holds", "approve", w.awaitHold(name))
+	w.approveUnattended(c, name, id)
 	grant := regexp.MustCompile(`\(grant (\w+)\)`).FindStringSubmatch(c.ok("retry", id, "Granted until"))[1]
 	c.succeeded["request_access"] = true
 	c.fails("retry", id, "already returned")
@@ -162,6 +167,14 @@ func (w world) driveEveryTool(name string, c *client) {
 	c.ok("http_request", own(`{"method": "post", "url": "API/items", "body": "one"}`), "POST known=false one")
 	c.fails("http_request", own(`{"method": "DELETE", "url": "API/items"}`), "wirelatch denied delete /items")
 
+	put := own(`{"method": "PUT", "url": "API/items", "body": "two"}`)
+	id = c.held("http_request", put)
+	w.approveUnattended(c, name, id)
+	c.ok("retry", id, "PUT known=false two")
+	id = c.held("http_request", put)
+	w.run("wirelatch", "holds", "deny", w.awaitHold(name), "--note", "not today")
+	c.fails("retry", id, "not today")
+
 	tools := c.tools()
 	for tool, hints := range tools {
 		changes := slices.Contains(strings.Fields("file_write file_edit git tool_run http_request sql_execute pipeline batch"), tool)
@@ -175,6 +188,29 @@ func (w world) driveEveryTool(name string, c *client) {
 	}
 	w.run("wirelatch", "grant", "revoke", grant)
 	c.fails("file_read", own(`{"path": "work/NAME/README.md"}`), "needs a grant")
+}
+
+// approveUnattended approves a call that has come back with its id, and sees that this alone does not run it.
+func (w world) approveUnattended(c *client, agent, id string) {
+	w.t.Helper()
+	hold := w.awaitHold(agent)
+	gatewaytest.Eventually(w.t, "the call to leave its hold", func() bool {
+		text, _ := c.once("retry", id)
+		return strings.Contains(text, "(hold "+hold+")")
+	})
+	gatewaytest.Eventually(w.t, "the gateway to see it go", func() bool {
+		var held, left int
+		for line := range strings.Lines(w.run("wirelatch", "audit", "tail", "-n", "1000", "--json")) {
+			if strings.Contains(line, hold) {
+				held, left = held+strings.Count(line, `"verdict":"hold"`), left+strings.Count(line, "the client left")
+			}
+		}
+		return left > 0 && left == held
+	})
+	w.run("wirelatch", "holds", "approve", hold)
+	if status := parse[struct{ Status string }](w.t, w.run("wirelatch", "holds", "show", hold, "--json")).Status; status != "approved" {
+		w.t.Errorf("with nobody waiting, the hold is %s", status)
+	}
 }
 
 func (w world) useFiles(c *client, own func(string) string) {
@@ -225,7 +261,7 @@ func (w world) useSQL(c *client, own func(string) string) {
 	if again := c.held("sql_execute", insert); again != id {
 		c.t.Errorf("repeating a held call started another: %s, then %s", id, again)
 	}
-	w.run("wirelatch", "holds", "approve", w.awaitHold(own("NAME")))
+	w.approveUnattended(c, own("NAME"), id)
 	c.ok("retry", id, "INSERT 0 1")
 	c.succeeded["sql_execute"] = true
 

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/wirelatch/wirelatch/credentials"
 	"github.com/wirelatch/wirelatch/gateway"
@@ -127,10 +126,7 @@ func (w apiWaiter) PrepareWait(ctx context.Context) (*gateway.Wait, error) {
 		return async
 	})
 	if !wait.Detached {
-		wait.Started = func(holdID string, _ time.Time) {
-			w.Writer.Header().Set(agentapi.HoldHeader, holdID)
-			w.Writer.WriteHeader(http.StatusProcessing)
-		}
+		wait.Started = announceHold(w.Writer)
 	}
 	if w.describe != nil {
 		if err := w.describe(wait); err != nil {

@@ -4,12 +4,14 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/internal/agentapi"
 )
 
 // pollPath is the gateway's own on every host, and never goes upstream.
-const pollPath = "/.wirelatch/holds/"
+const pollPath = agentapi.HoldsPath
 
 // cutAsync takes respond-async out of a Prefer header's value. The rest may
 // change what the upstream does.
@@ -17,6 +19,14 @@ func cutAsync(prefer string) (rest string, found bool) {
 	all := strings.Split(prefer, ",")
 	others := slices.DeleteFunc(slices.Clone(all), func(one string) bool { return strings.EqualFold(strings.TrimSpace(one), "respond-async") })
 	return strings.TrimSpace(strings.Join(others, ",")), len(others) < len(all)
+}
+
+// announceHold is a wait's Started, for a client that understands a 102.
+func announceHold(w http.ResponseWriter) func(string, time.Time) {
+	return func(holdID string, _ time.Time) {
+		w.Header().Set(agentapi.HoldHeader, holdID)
+		w.WriteHeader(http.StatusProcessing)
+	}
 }
 
 func isPoll(r *http.Request) bool {

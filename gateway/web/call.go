@@ -9,6 +9,7 @@ import (
 
 	"github.com/wirelatch/wirelatch/credentials"
 	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/internal/agentapi"
 	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/policy"
 )
@@ -20,6 +21,8 @@ type exchange struct {
 	session *session
 	reading Reading
 	request gateway.Request
+
+	hearsOfHolds bool
 }
 
 // serve takes one request, bound for host, along the decision path.
@@ -37,6 +40,9 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request, session *session,
 	x := &exchange{session: session, body: Body{client: w, agent: session.allowance}}
 	x.Call = Call{Request: r, Body: &x.body, Agent: session.identity.Agent, Config: s.gate.Config()}
 	defer x.body.release()
+	if _, x.hearsOfHolds = r.Header[agentapi.HoldHeader]; x.hearsOfHolds {
+		delete(r.Header, agentapi.HoldHeader)
+	}
 	x.reading = s.dialects.read(&x.Call, host)
 	x.request = gateway.Request{
 		Identity: session.identity, Protocol: x.reading.Protocol, Endpoint: x.Endpoint, Action: x.reading.Action, Waiter: x,

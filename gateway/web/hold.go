@@ -55,6 +55,9 @@ func (x *exchange) PrepareWait(ctx context.Context) (*gateway.Wait, error) {
 			wait.Details = append(wait.Details, name+": "+value)
 		}
 	}
+	if x.hearsOfHolds && !wait.Detached {
+		wait.Started = announceHold(x.body.client)
+	}
 	if x.reading.Describe != nil {
 		if err := x.reading.Describe(wait); err != nil {
 			return nil, err

@@ -6,7 +6,8 @@ const (
 	// Prefix starts every path.
 	Prefix = "/v1/"
 
-	// HoldHeader names the hold in the 102 reply that a held call gets at once.
+	// HoldHeader names the hold in the 102 reply that a held call gets at once. A
+	// request through the proxy gets that reply only if it has this header itself.
 	HoldHeader = "Wirelatch-Hold"
 )
 
