@@ -39,6 +39,7 @@ func Serve(ctx context.Context, gate *gateway.Gate, linker Linker, listener net.
 	mux := holdsAPI(gate, approvals.ViaTerminal, func(*http.Request, approvals.Hold) bool { return true })
 	serveLinks(mux, linker)
 	servePeers(mux, gate)
+	serveBackends(mux, gate)
 	mux.Handle("GET /connections", reply(func(*http.Request) ([]gateway.Connection, error) { return gate.Connections(), nil }))
 	mux.Handle("GET /snapshots/{endpoint}", snapshotAPI(gate))
 	mux.Handle("POST /orders", accept(func(r *http.Request, order approvals.Order) ([]approvals.Order, error) {

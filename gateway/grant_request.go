@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/wirelatch/wirelatch/approvals"
@@ -54,8 +55,21 @@ func (g *Gate) NewGrantRequest(id *Identity, asked access.Grant, ttl time.Durati
 			r.asks.Chain, r.asks.Reason = rule.Chain, fmt.Sprintf("Approving it stands in for every approval of %s.", rule)
 			r.Action.Params = []string{rule.String()}
 		}
+		if r.grant.Rule == "" && isSwitchedOnBy(rule, r.grant) {
+			for _, step := range rule.Chain {
+				if !slices.Contains(r.asks.Chain, step) {
+					r.asks.Chain = append(r.asks.Chain, step)
+				}
+			}
+		}
 	}
 	return r
+}
+
+// isSwitchedOnBy reports whether an allow waits for grants of that agent and endpoint.
+func isSwitchedOnBy(rule *policy.Rule, grant access.Grant) bool {
+	return rule.Verdict == policy.Allow && rule.Granted && (len(rule.Agents) == 0 || slices.Contains(rule.Agents, grant.Agent)) &&
+		slices.ContainsFunc(rule.Endpoints, func(endpoint policy.Located) bool { return endpoint.Text == grant.Endpoint })
 }
 
 func (r *Request) heldForGrant() policy.Decision {

@@ -1,6 +1,7 @@
 package resources
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/wirelatch/wirelatch/credentials/scrub"
 	"github.com/wirelatch/wirelatch/internal/agentapi"
 	"github.com/wirelatch/wirelatch/parsers/files"
 )
@@ -55,6 +57,18 @@ func read(_ context.Context, call *Call, span Span) (content agentapi.FileConten
 		content.Size, err = span.Offset+int64(n), nil // it has just been cut short
 	}
 	return content, root.failed(span.Path, err)
+}
+
+// ReadMasked reads a span with a margin on each side, so that no secret can be read a piece at a time.
+func ReadMasked(span Span, secrets *scrub.Set, read func(Span) (agentapi.FileContent, error)) (agentapi.FileContent, error) {
+	margin := int64(secrets.Longest())
+	before := max(0, min(margin, span.Offset))
+	content, err := read(Span{span.Path, span.Offset - before, before + span.Length + margin})
+	got := int64(len(content.Content))
+	from, to := min(before, got), min(before+max(0, span.Length), got)
+	raw, masked := content.Content[from:to], secrets.Mask(content.Content)[from:to]
+	content.Content, content.Redacted = masked, content.Redacted || !bytes.Equal(raw, masked)
+	return content, err
 }
 
 func stat(_ context.Context, call *Call, name string) (entry agentapi.FileEntry, err error) {

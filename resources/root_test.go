@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/wirelatch/wirelatch/internal/agentapi"
 	"github.com/wirelatch/wirelatch/internal/config"
@@ -113,6 +114,17 @@ func TestPagesAddUpToEveryEntryOnce(t *testing.T) {
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("the pages have %d entries, want %d", len(got), len(want))
+	}
+
+	// A later page comes from the folder's index, until the folder changes.
+	wide, err := os.Stat(filepath.Join(dir, "wide"))
+	if check(t, err); indexOf(wide) == nil {
+		t.Error("the wide folder has no index")
+	}
+	check(t, os.Rename(filepath.Join(dir, "wide/00001"), filepath.Join(dir, "wide/00001b")), os.Chtimes(filepath.Join(dir, "wide"), time.Time{}, time.Unix(1, 0)))
+	want[5], search.After = "work/wide/00001b", "wide/00000"
+	if page, err := find(t.Context(), call, search); err != nil || page.Entries[0].Path != want[5] {
+		t.Errorf("a page after a change lacks %s: %v", want[5], err)
 	}
 
 	root, err := call.Root("work", false)

@@ -17,7 +17,7 @@ import (
 	"github.com/wirelatch/wirelatch/policy"
 )
 
-// A walk keeps at most twice this many of a folder's names, and reads a larger folder again.
+// A walk keeps at most twice this many of a folder's names, and reads a larger folder, or its [index], again.
 const namesAtOnce = 8192
 
 // pathsAtOnce is how many paths one question to the gateway has.
@@ -155,32 +155,58 @@ func (r *Root) walkInto(ctx context.Context, w *Walk, e *Entry, after []string) 
 	return r.walk(ctx, w, folder, e.Path, e.Sight, after)
 }
 
+// want adds a name of the open folder fd, whose path is prefix, if the walk has a use for it.
+func (w *Walk) want(entries []Entry, fd int, prefix, name string, kind fs.FileMode) []Entry {
+	e := Entry{Path: prefix + name, Type: kind, folder: fd, name: name, show: true, enter: true}
+	if w.Wants != nil {
+		e.show, e.enter = w.Wants(e.Path)
+	}
+	if e.enter = e.enter && kind.IsDir(); e.show || e.enter {
+		return append(entries, e)
+	}
+	return entries
+}
+
 // nextEntries returns the first wanted entries from a name on, and whether there are more.
+// The start of a folder is always read afresh, and only what follows may come from its index.
 func (r *Root) nextEntries(ctx context.Context, w *Walk, folder *os.File, name, from string) (entries []Entry, cut bool, err error) {
-	if _, err := folder.Seek(0, io.SeekStart); err != nil {
+	info, err := folder.Stat()
+	if err == nil {
+		_, err = folder.Seek(0, io.SeekStart)
+	}
+	if err != nil {
 		return nil, false, r.failed(name, err)
 	}
 	prefix, fd, until := strings.TrimPrefix(name+"/", "./"), int(folder.Fd()), ""
+	var building *index
+	if from == "" {
+		dropIndexes(func(x *index) bool { return os.SameFile(x.folder, info) })
+	} else if known := indexOf(info); known != nil {
+		for _, one := range known.from(from) {
+			if entries = w.want(entries, fd, prefix, one.name, one.kind); len(entries) == namesAtOnce {
+				return entries, true, nil
+			}
+		}
+		return entries, false, nil
+	} else if indexes.building.TryLock() {
+		defer indexes.building.Unlock()
+		building = &index{folder: info}
+	}
 	byName := func(a, b Entry) int { return strings.Compare(a.name, b.name) }
 	for ctx.Err() == nil {
 		found, err := folder.ReadDir(1024)
 		if errors.Is(err, io.EOF) {
-			slices.SortFunc(entries, byName)
+			if slices.SortFunc(entries, byName); len(entries) >= namesAtOnce {
+				building.keep()
+			}
 			return entries, cut, nil
 		}
 		if err != nil {
 			return nil, false, r.failed(name, err)
 		}
 		for _, one := range found {
-			if one.Name() < from || (cut && one.Name() >= until) {
-				continue
-			}
-			e := Entry{Path: prefix + one.Name(), Type: one.Type(), folder: fd, name: one.Name(), show: true, enter: true}
-			if w.Wants != nil {
-				e.show, e.enter = w.Wants(e.Path)
-			}
-			if e.enter = e.enter && one.IsDir(); e.show || e.enter {
-				entries = append(entries, e)
+			if building.add(one); one.Name() >= from && (!cut || one.Name() < until) {
+				entries = w.want(entries, fd, prefix, one.Name(), one.Type())
 			}
 		}
 		if len(entries) >= 2*namesAtOnce {

@@ -46,6 +46,9 @@ type Former struct {
 	SHA256  string // or [Absent]
 	Size    int64
 	Content []byte // if it has no more than [MaxShownBytes]
+
+	// Masked is set if the backend has hidden a secret of its own in Content.
+	Masked bool
 }
 
 // committing makes comparing a file and changing it one step, among agents. A path has one of them.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"log/slog"
 	"net"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/wirelatch/wirelatch/console"
 	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/backend"
 	"github.com/wirelatch/wirelatch/internal/cli"
@@ -69,7 +69,14 @@ func backendAddCommand(a *app) *cobra.Command {
 		if _, _, err := net.SplitHostPort(address); err != nil {
 			return cli.BackendCode{}, usagef("--address is a host and port, such as gateway.internal:6480")
 		}
-		code, err := backend.Invite(cmd.Context(), cfg.Gateway, args[0], address)
+		var invitation string
+		if err := a.operate(cmd, func(client console.Client) (_ string, err error) {
+			invitation, err = client.InviteBackend(cmd.Context(), args[0], cli.Operator())
+			return "", err
+		}); err != nil {
+			return cli.BackendCode{}, err
+		}
+		code, err := backend.NewCode(cmd.Context(), cfg.Gateway, args[0], address, invitation)
 		return cli.NewBackendCode(cfg, args[0], code, address), err
 	}, cli.BackendCode.Words)
 }
@@ -85,13 +92,9 @@ func backendRemoveCommand(a *app) *cobra.Command {
 		Short: "Where the gateway runs: send nothing more to a backend",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			text, err := stored(a, cmd, func(s access.Store, ctx context.Context) (string, error) {
-				return "Removed backend " + args[0] + ".\n", s.RemoveBackend(ctx, args[0])
+			return a.operate(cmd, func(client console.Client) (string, error) {
+				return "Removed backend " + args[0] + ".\n", client.RemoveBackend(cmd.Context(), args[0], cli.Operator())
 			})
-			if err != nil {
-				return err
-			}
-			return show(cmd, text)
 		},
 	}
 }

@@ -83,21 +83,20 @@ func (s *Service) read(c *web.APICall) {
 	if asked.Offset != 0 || asked.Length != 0 {
 		job.Action.Params = []string{fmt.Sprint("offset=", asked.Offset), fmt.Sprint("length=", asked.Length)}
 	}
-	// With a margin, a secret cannot be read a piece at a time.
-	secrets := c.Gate.Secrets()
-	margin, length := int64(secrets.Longest()), min(cmp.Or(asked.Length, agentapi.MaxReplyBytes), agentapi.MaxReplyBytes)
-	before := min(margin, asked.Offset)
-	content, receipt, ok := Do(s, c, job, resources.Read, &resources.Span{Path: path, Offset: asked.Offset - before, Length: before + length + margin})
+	length := min(cmp.Or(asked.Length, agentapi.MaxReplyBytes), agentapi.MaxReplyBytes)
+	content, _ := resources.ReadMasked(resources.Span{Path: path, Offset: asked.Offset, Length: length}, c.Gate.Secrets(), func(span resources.Span) (content agentapi.FileContent, _ error) {
+		var receipt agentapi.Receipt
+		content, receipt, ok = Do(s, c, job, resources.Read, &span)
+		masked := c.Gate.Secrets().Mask(content.Content) // a reload may have added one during a hold
+		content.Receipt, content.Content, content.Redacted = receipt, masked, content.Redacted || !bytes.Equal(masked, content.Content)
+		return content, nil
+	})
 	if !ok {
 		return
 	}
-	read := int64(len(content.Content))
-	from, to := min(before, read), min(before+length, read)
-	raw, masked := content.Content[from:to], c.Gate.Secrets().Mask(secrets.Mask(content.Content))[from:to]
-	content.Receipt, content.Content, content.Redacted = receipt, masked, !bytes.Equal(raw, masked)
 	content.Truncated = length != asked.Length && content.Size-asked.Offset > length
-	if asked.Offset == 0 && to == content.Size && !content.Redacted {
-		digest := sha256.Sum256(masked)
+	if asked.Offset == 0 && int64(len(content.Content)) == content.Size && !content.Redacted {
+		digest := sha256.Sum256(content.Content)
 		content.SHA256 = hex.EncodeToString(digest[:])
 	}
 	web.Reply(c, content)

@@ -62,7 +62,9 @@ func remoteSite(t *testing.T, rules string) *site {
 }
 
 func (s *site) invite() backend.Code {
-	text, err := backend.Invite(s.t.Context(), s.Settings, "laptop", s.Settings.Proxy)
+	invitation, err := s.InviteBackend(s.t.Context(), "laptop", "owner")
+	s.must(err)
+	text, err := backend.NewCode(s.t.Context(), s.Settings, "laptop", s.Settings.Proxy, invitation)
 	s.must(err)
 	code, err := backend.ParseCode(text)
 	s.must(err)

@@ -288,7 +288,18 @@ func TestAHeldWriteShowsADiffAndIsBoundToIt(t *testing.T) {
 		_, err = held("b.txt", "agent's", func() { s.put("b.txt", "owner's") })
 		s.refused(err, "no longer has the content")
 		s.has("b.txt", "owner's")
+
+		large := strings.Repeat("x", 2<<20) + "the end"
+		if shown, err = held("large", large, func() {}); shown != large || err != nil {
+			t.Errorf("the approver saw %d bytes of %d (%v)", len(shown), len(large), err)
+		}
 	})
+}
+
+func TestWhatAnApproverCannotBeShownIsNotHeld(t *testing.T) {
+	t.Parallel()
+	s := embeddedSite(t, holdWrites)
+	s.refused(s.write("huge", agentapi.Replace, strings.Repeat("x", 32<<20+1)), "send it in parts")
 }
 
 func TestAnApprovalFitsOnlyTheSameWrite(t *testing.T) {
@@ -323,7 +334,8 @@ func TestAnApprovalFitsOnlyTheSameWrite(t *testing.T) {
 
 func TestSecretsStayOutOfReplies(t *testing.T) {
 	const secret = "sk-live-0123456789"
-	onBothBackends(t, allowFiles+fmt.Sprintf(`credential "token" "api" { secret = file(%q) }`, gatewaytest.File(t, secret)), func(t *testing.T, s *site) {
+	credential := fmt.Sprintf("credential \"token\" \"api\" { secret = file(%q) }\n", gatewaytest.File(t, secret))
+	test := func(t *testing.T, s *site) {
 		text := "token: " + secret + "\n"
 		s.put("settings.yml", text)
 		s.put("names/"+secret, "")
@@ -343,6 +355,28 @@ func TestSecretsStayOutOfReplies(t *testing.T) {
 		s.refused(s.write("settings.yml", agentapi.Replace, "# edited\n"+string(whole.Content)), "would be lost")
 		s.has("settings.yml", text)
 		s.must(s.write("about.md", agentapi.Replace, "Secrets print as [redacted]."))
+	}
+	onBothBackends(t, allowFiles+credential, test)
+	t.Run("the backend's own", func(t *testing.T) {
+		s := remoteSite(t, allowFiles+`
+			endpoint "tool" "show" { backend = "laptop" }
+			allow "show" {
+			  endpoints = [endpoint.show]
+			  verbs     = ["run"]
+			}`)
+		s.join()
+		ceiling, err := os.ReadFile(s.ceiling)
+		s.must(err)
+		s.must(os.WriteFile(s.ceiling, []byte(string(ceiling)+credential+`
+			endpoint "tool" "show" {
+			  command = ["cat"]
+			  reads   = [endpoint.work]
+			}`), 0o600)) //nolint:gosec // the test's own file
+		test(t, s)
+		output, err := s.RunTool(t.Context(), agentapi.ToolCall{Tool: "show", Args: []string{"work/settings.yml"}})
+		if s.must(err); !strings.HasPrefix(string(output.Stdout), "token: [redacted]") {
+			t.Errorf("the tool printed %q", output.Stdout)
+		}
 	})
 }
 

@@ -2,12 +2,17 @@ package resource_test
 
 import (
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/wirelatch/wirelatch/approvals"
 	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/agentapi"
+	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 )
 
 const byGrant = `
@@ -32,6 +37,33 @@ func TestARevokedGrantFailsOnTheNextCall(t *testing.T) {
 		s.must(err)
 		s.refused(s.catError("app/a"), "it needs a grant")
 	})
+}
+
+func TestARequestGoesToTheApproversOfItsRule(t *testing.T) {
+	t.Parallel()
+	asked := make(chan string, 1)
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		select {
+		case asked <- string(body):
+		default:
+		}
+		w.WriteHeader(http.StatusAccepted)
+	}))
+	defer service.Close()
+	s := embeddedSite(t, strings.Replace(byGrant, "granted   = true", "granted = true\napprovers = [approver.desk]", 1)+
+		fmt.Sprintf("approver \"webhook\" \"desk\" {\nurl = %q\nsecret = file(%q)\n}", service.URL, gatewaytest.File(t, strings.Repeat("k", 40))))
+	done := inBackground(func() error {
+		_, err := s.RequestGrant(t.Context(), agentapi.GrantRequest{Endpoint: "work", Verbs: []string{"read"}, Targets: []string{"app/**"}, Reason: "to fix a test"})
+		return err
+	})
+	hold := s.AwaitHold()
+	gatewaytest.Eventually(t, "the approver to be asked", func() bool { return len(asked) > 0 })
+	if card := <-asked; !strings.Contains(card, "to fix a test") {
+		t.Errorf("the approver was sent %s", card)
+	}
+	s.Settle(hold, true, "")
+	s.must(<-done)
 }
 
 func TestAnAgentAsksForAGrant(t *testing.T) {

@@ -76,7 +76,7 @@ func TestOnlyAnInvitedKeyJoins(t *testing.T) {
 		t.Errorf("the audit log has:\n%s", text)
 	}
 
-	s.must(s.Access.RemoveBackend(t.Context(), "laptop"))
+	s.must(s.RemoveBackend(t.Context(), "laptop", "owner"))
 	s.refused(s.catError("a"), "not connected")
 	turnedAway("a removed backend", joined)
 }

@@ -25,6 +25,9 @@ import (
 	"github.com/wirelatch/wirelatch/resources/git"
 )
 
+// maxHeldBytes is as much as a held request may have, since the approver can see all of it.
+const maxHeldBytes = 32 << 20
+
 // A writing is a write on its way to a backend.
 type writing struct {
 	*Job
@@ -82,14 +85,14 @@ func (w *writing) peek() (resources.Former, error) {
 // agent would that reads a file, edits it and writes it back.
 func (w *writing) keepSecrets() error {
 	secrets := w.call.Gate.Secrets()
-	if secrets.IsEmpty() || w.asked.Mode != agentapi.Replace || !contains(w.Body.Reader(), credentials.Redacted[:scrub.MinLength]) {
+	if secrets.IsEmpty() && w.Endpoint.Backend == "" || w.asked.Mode != agentapi.Replace || !contains(w.Body.Reader(), credentials.Redacted[:scrub.MinLength]) {
 		return nil
 	}
 	if w.Identity = w.call.Identity; w.call.Gate.Verdict(&w.Request) == policy.Deny {
 		return nil
 	}
 	former, err := w.peek()
-	if err == nil && (former.Size > resources.MaxShownBytes || secrets.Contains(string(former.Content))) {
+	if err == nil && (former.Size > resources.MaxShownBytes || former.Masked || secrets.Contains(string(former.Content))) {
 		err = errors.New("the content has " + credentials.Redacted + " in it, which may stand for a secret in the file that would be lost; append instead, or ask its owner to make the change")
 	}
 	return err
@@ -110,6 +113,9 @@ func contains(content io.Reader, text string) bool {
 
 // describe shows the change, and binds the write to the content that it was shown against.
 func (w *writing) describe(wait *gateway.Wait) error {
+	if w.Body.Size > maxHeldBytes {
+		return fmt.Errorf("an approver can be shown at most %d MiB; send it in parts, and append all but the first", maxHeldBytes>>20)
+	}
 	former, err := w.peek()
 	switch failure, ok := errors.AsType[*resources.Error](err); {
 	case ok && failure.Status != http.StatusForbidden:
@@ -130,13 +136,15 @@ func (w *writing) describe(wait *gateway.Wait) error {
 		wait.Details = []string{fmt.Sprintf("The file now has %d bytes. If it changes, this write fails.", former.Size)}
 	}
 	if w.Body.Size > resources.MaxShownBytes {
-		wait.Details = append(wait.Details, fmt.Sprintf("NOT SHOWN: the content is over %d MiB.", resources.MaxShownBytes>>20))
-		return nil
+		if err := w.call.Body.Reserve(2 * int(w.Body.Size)); err != nil {
+			return err
+		}
 	}
-	if wait.Body, err = io.ReadAll(w.Body.Reader()); err != nil {
+	wait.Body = make([]byte, w.Body.Size)
+	if _, err = io.ReadFull(w.Body.Reader(), wait.Body); err != nil {
 		return err
 	}
-	if former.Size > resources.MaxShownBytes || !isText(former.Content) || !isText(wait.Body) {
+	if max(former.Size, w.Body.Size) > resources.MaxShownBytes || !isText(former.Content) || !isText(wait.Body) {
 		wait.Details = append(wait.Details, "No diff, since it is large or not text. The body is what would be written.")
 		return nil
 	}

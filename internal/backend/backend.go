@@ -42,6 +42,7 @@ type backend struct {
 	identity *credentials.Identity
 	audit    *audit.Log
 	local    resources.Backend
+	keeper   credentials.Keeper
 
 	mu     sync.Mutex
 	files  []config.File
@@ -57,6 +58,9 @@ func Run(ctx context.Context, options Options) (err error) {
 	}
 	if b.gateway = cfg.Backend; b.gateway == nil {
 		return fmt.Errorf("%s has no backend block; get a code with `wirelatch backend add NAME` where the gateway runs", options.ConfigPath)
+	}
+	if _, err := b.readSecrets(ctx, cfg); err != nil {
+		return err
 	}
 	if err := cfg.Gateway.MakeStateDir(); err != nil {
 		return err
@@ -144,7 +148,7 @@ func (b *backend) Carry(ctx context.Context, order link.Order, local resources.O
 	if order.BodySize > 0 {
 		entry.Action.Params = append(entry.Action.Params, fmt.Sprint("bytes=", order.BodySize), "sha256="+order.BodySHA256)
 	}
-	operation, call, refusal := b.accept(order.Operation, local)
+	operation, call, refusal := b.accept(ctx, order.Operation, local)
 	if refusal != nil {
 		entry.Decision = policy.Decision{Reason: refusal.Error()}
 	}
@@ -162,12 +166,16 @@ func (b *backend) Carry(ctx context.Context, order link.Order, local resources.O
 	return result, err
 }
 
-func (b *backend) accept(name string, order resources.Order) (resources.Operation, *resources.Call, error) {
+func (b *backend) accept(ctx context.Context, name string, order resources.Order) (resources.Operation, *resources.Call, error) {
 	cfg, err := b.ceiling()
 	if err != nil {
 		return resources.Operation{}, nil, err
 	}
-	for _, operation := range operations() {
+	secrets, err := b.readSecrets(ctx, cfg)
+	if err != nil {
+		return resources.Operation{}, nil, err
+	}
+	for _, operation := range operations(secrets) {
 		if operation.Name == name {
 			call, err := b.local.Accept(cfg, order)
 			return operation, call, err

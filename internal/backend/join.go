@@ -30,17 +30,10 @@ type Code struct {
 	Invitation string            `json:"i"`
 }
 
-// Invite makes a code for a backend that will dial the address.
-func Invite(ctx context.Context, settings config.Settings, name, address string) (string, error) {
-	if err := config.CheckBackendName(name); err != nil {
-		return "", err
-	}
-	var identity *credentials.Identity
-	invitation, err := access.With(ctx, settings, func(s access.Store, ctx context.Context) (_ string, err error) {
-		if identity, err = credentials.LoadIdentity(s.Keys); err != nil {
-			return "", err
-		}
-		return s.InviteBackend(ctx, name)
+// NewCode wraps an invitation for a backend that will dial the address.
+func NewCode(ctx context.Context, settings config.Settings, name, address, invitation string) (string, error) {
+	identity, err := access.With(ctx, settings, func(s access.Store, _ context.Context) (*credentials.Identity, error) {
+		return credentials.LoadIdentity(s.Keys)
 	})
 	if err != nil {
 		return "", err
@@ -49,7 +42,7 @@ func Invite(ctx context.Context, settings config.Settings, name, address string)
 	return codePrefix + base64.RawURLEncoding.EncodeToString(encoded), err
 }
 
-// ParseCode reads what [Invite] returned.
+// ParseCode reads what [NewCode] returned.
 func ParseCode(text string) (code Code, err error) {
 	encoded, err := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(strings.TrimSpace(text), codePrefix))
 	if err != nil || json.Unmarshal(encoded, &code) != nil || code.Invitation == "" {

@@ -7,15 +7,15 @@ import (
 )
 
 // operations are all that a gateway can ask of this machine.
-func operations() []resources.Operation {
+func operations(s ownSecrets) []resources.Operation {
 	return []resources.Operation{
-		resources.Read.Remote(),
-		resources.Stat.Remote(),
-		resources.Find.Remote(),
-		git.Peek.Remote(),
-		git.Write.Remote(),
-		git.Resolve.Remote(),
-		git.Run.Remote(),
-		tool.Run.Remote(),
+		cleaned(s, s.read(), nil),
+		cleaned(s, resources.Stat, nil),
+		cleaned(s, resources.Find, s.entries),
+		cleaned(s, git.Peek, s.former),
+		cleaned(s, git.Write, nil),
+		cleaned(s, git.Resolve, nil),
+		cleaned(s, git.Run, s.reply),
+		cleaned(s, tool.Run, s.output),
 	}
 }

@@ -130,17 +130,23 @@ func decodePerson(b *block) {
 	b.config.People[person.Name] = person
 }
 
-// approval reads who must agree to what a hold rule holds.
-func (b *block) approval() policy.Approval {
-	approval := policy.Approval{Quorum: int(b.count("quorum", 0)), Signed: b.flag("signed"), ApprovesAlone: b.flag("approves_alone")}
+// chain reads a rule's approvers.
+func (b *block) chain() (chain []policy.Step) {
 	for _, name := range b.references("approvers", "approver") {
 		approver := b.config.Approvers[name.Text]
 		step := policy.Step{Approver: name.Text, Model: approver != nil && approver.Model}
-		if slices.Contains(approval.Chain, step) {
+		if slices.Contains(chain, step) {
 			b.fail(name.At, "approver %q is listed twice; to ask for several people, write quorum = 2", name.Text)
 		}
-		approval.Chain = append(approval.Chain, step)
+		chain = append(chain, step)
 	}
+	return chain
+}
+
+// approval reads who must agree to what a hold rule holds.
+func (b *block) approval() policy.Approval {
+	approval := policy.Approval{Quorum: int(b.count("quorum", 0)), Signed: b.flag("signed"), ApprovesAlone: b.flag("approves_alone")}
+	approval.Chain = b.chain()
 	for _, name := range b.references("people", "person") {
 		if !slices.Contains(approval.People, name.Text) {
 			approval.People = append(approval.People, name.Text)

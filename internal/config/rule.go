@@ -48,6 +48,8 @@ func ruleDecoder(verdict policy.Verdict) func(*block) {
 			if rule.Timeout = b.duration("timeout", defaultHoldTimeout); rule.Timeout == 0 {
 				b.fail(b.at("timeout"), "a hold needs time to be answered; to refuse at once, use a deny")
 			}
+		} else if rule.Granted {
+			rule.Chain = b.chain() // who is asked when an agent requests a grant
 		}
 		b.rejectUnread()
 		b.skipRest() // reported once is enough

@@ -1,8 +1,10 @@
 package git_test
 
 import (
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/wirelatch/wirelatch/internal/agentapi"
 )
@@ -55,6 +57,18 @@ func TestEverydayCommands(t *testing.T) {
 		if err != nil || !strings.Contains(string(output.Stdout), "From input") {
 			t.Errorf("commit -F - gave %s, %v", output.Stdout, err)
 		}
+	})
+	t.Run("the time", func(t *testing.T) {
+		p, before := r.repo(t, ""), time.Now().Unix()
+		p.ok("commit --allow-empty -m now")
+		p.ok("tag -am now v1")
+		times := p.owner("git log -1 --format='%at %ct'; git for-each-ref --format='%(taggerdate:unix)' refs/tags")
+		for _, field := range strings.Fields(times) {
+			if at, _ := strconv.ParseInt(field, 10, 64); at < before-1 || at > time.Now().Unix() {
+				t.Errorf("made at %s, which is not since %d", times, before)
+			}
+		}
+		p.ok("log --since=1.hour.ago --format=%s", "now")
 	})
 	t.Run("conflicts", func(t *testing.T) {
 		p := r.repo(t, "git switch -qc other; echo theirs >a.txt; git commit -qam theirs; git switch -q main; echo ours >a.txt; git commit -qam ours")
