@@ -64,6 +64,7 @@ func TestPreviews(t *testing.T) {
 		create policy loud on hidden using (loud() = 1);
 		analyze parts`)
 	conn := s.connect("coder")
+	mustRun(t, conn, "prepare wipe as delete from parts")
 	for _, tt := range []struct{ text, want string }{
 		{"update parts set n = 1 where id <= 3", "Changes 3 rows\nupdate public.parts: 3 rows\nIt is rolled back if it changes more than 8 rows."},
 		{"delete from parents where id <= 2", "Changes 8 rows, 6 of them by cascade\ndelete public.parents: 2 rows\n" +
@@ -84,6 +85,7 @@ func TestPreviews(t *testing.T) {
 		{"with gone as (delete from parts returning id) insert into late select id from gone", "About 24 rows"},
 		{"merge into parts using (values (1)) v on true when matched then delete", "About 12 rows"},
 		{"with gone as (delete from parts where id = loud()) select 1", "Rows not counted: only a plain"},
+		{"execute wipe", "About 12 rows"},
 		{"copy parts from stdin", "Rows not counted: only a plain"},
 		{"truncate parts", "Takes the lock ACCESS EXCLUSIVE, which blocks reads and writes\npublic.parts: 16 kB, about 12 rows"},
 	} {
