@@ -12,33 +12,46 @@ import (
 	"github.com/wirelatch/wirelatch/internal/rawconn"
 )
 
-const fileNameFormat = "%06d-%06d.jsonl"
+const fileSuffix = ".jsonl"
 
 // A fileName places a file in its folder. Chains are numbered in the order they
 // began, and so are the parts of each, both from 1.
 type fileName struct{ chain, part int }
 
-func (n fileName) String() string { return fmt.Sprintf(fileNameFormat, n.chain, n.part) }
+func (n fileName) stem() string { return fmt.Sprintf("%06d-%06d", n.chain, n.part) }
+
+func (n fileName) String() string { return n.stem() + fileSuffix }
 
 func (n fileName) in(dir string) string { return filepath.Join(dir, n.String()) }
 
-// listChains returns the files of each chain in dir, all in order.
-func listChains(dir string) ([][]fileName, error) {
+func (n fileName) compare(other fileName) int {
+	return cmp.Or(cmp.Compare(n.chain, other.chain), cmp.Compare(n.part, other.part))
+}
+
+func parseFileName(text string) (name fileName, ok bool) {
+	_, err := fmt.Sscanf(text, "%d-%d", &name.chain, &name.part)
+	return name, err == nil && name.chain > 0 && name.part > 0 && name.String() == text
+}
+
+// listFiles returns the files of the log in dir, in order.
+func listFiles(dir string) ([]fileName, error) {
 	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return nil, err
-	}
 	var names []fileName
 	for _, entry := range entries {
-		var name fileName
-		_, err := fmt.Sscanf(entry.Name(), "%d-%d.jsonl", &name.chain, &name.part)
-		if err == nil && name.chain > 0 && name.part > 0 && name.String() == entry.Name() {
+		if name, ok := parseFileName(entry.Name()); ok {
 			names = append(names, name)
 		}
 	}
-	slices.SortFunc(names, func(a, b fileName) int {
-		return cmp.Or(cmp.Compare(a.chain, b.chain), cmp.Compare(a.part, b.part))
-	})
+	slices.SortFunc(names, fileName.compare)
+	return names, err
+}
+
+// listChains returns the files of each chain in dir, all in order.
+func listChains(dir string) ([][]fileName, error) {
+	names, err := listFiles(dir)
+	if err != nil {
+		return nil, err
+	}
 	var chains [][]fileName
 	for i, name := range names {
 		if i == 0 || name.chain != names[i-1].chain {
@@ -112,6 +125,31 @@ func syncPath(path string) error {
 	return errors.Join(file.Sync(), file.Close())
 }
 
+// replaceFile puts content at path in one step, and makes its folder if need be.
+func replaceFile(path string, content []byte, durably bool) error {
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(dir, ".new-*")
+	if err != nil {
+		return err
+	}
+	if _, err = draft.Write(content); err == nil && durably {
+		err = draft.Sync()
+	}
+	if err = errors.Join(err, draft.Close()); err == nil {
+		err = os.Rename(draft.Name(), path)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(draft.Name()))
+	}
+	if durably {
+		return errors.Join(syncPath(dir), syncPath(filepath.Dir(dir)))
+	}
+	return nil
+}
+
 // lastLink returns the newest record that can be read, or nil if there is none.
 // Damage is for Verify to report: it must not keep the gateway from starting.
 func lastLink(dir string, chains [][]fileName) (*Link, error) {
@@ -125,7 +163,7 @@ func lastLink(dir string, chains [][]fileName) (*Link, error) {
 				if err != nil {
 					return nil, err
 				}
-				if record, err := parseRecord(line); err == nil {
+				if record, err := Parse(line); err == nil {
 					// A power cut must not keep the link and lose what it points to.
 					return &Link{File: name.String(), ID: record.ID, Hash: record.Hash}, syncPath(name.in(dir))
 				}

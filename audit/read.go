@@ -83,7 +83,7 @@ func parseLine(path string, line []byte, readErr error) (Record, error) {
 	if readErr != nil {
 		return Record{}, readErr
 	}
-	record, err := parseRecord(line)
+	record, err := Parse(line)
 	if err != nil {
 		return Record{}, fmt.Errorf("%s: %w (`wirelatch audit verify` finds the line)", path, err)
 	}

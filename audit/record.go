@@ -105,21 +105,30 @@ type Link struct {
 // lenient leaves it to the hash to notice an edit that is still JSON.
 var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
-func parseRecord(line []byte) (Record, error) {
+// Parse reads one line of the log.
+func Parse(line []byte) (Record, error) {
 	var r Record
-	err := json.Unmarshal(line, &r, lenient)
-	switch {
-	case r.Version > formatVersion:
-		return Record{}, fmt.Errorf("the file has format version %d; read it with a newer wirelatch", r.Version)
-	case bytes.HasPrefix(line, []byte("\ufeff")):
-		return Record{}, errors.New("an editor has added a byte order mark")
-	case err != nil:
-		return Record{}, fmt.Errorf("not an audit record: %s", plaintext.Line(prefix(err.Error(), maxNameBytes)))
-	case r.ID == "" || r.Kind == "" || r.Hash == "":
-		return Record{}, errors.New("not an audit record: it lacks an id, a kind or a hash")
+	if err := r.decode(line); err != nil {
+		return Record{}, err
 	}
 	r.JSON = strings.TrimSpace(string(line))
 	return r, nil
+}
+
+func (r *Record) decode(line []byte) error {
+	*r = Record{}
+	err := json.Unmarshal(line, r, lenient)
+	switch {
+	case r.Version > formatVersion:
+		return fmt.Errorf("the file has format version %d; read it with a newer wirelatch", r.Version)
+	case bytes.HasPrefix(line, []byte("\ufeff")):
+		return errors.New("an editor has added a byte order mark")
+	case err != nil:
+		return fmt.Errorf("not an audit record: %s", plaintext.Line(prefix(err.Error(), maxNameBytes)))
+	case r.ID == "" || r.Kind == "" || r.Hash == "":
+		return errors.New("not an audit record: it lacks an id, a kind or a hash")
+	}
+	return nil
 }
 
 // String returns the record as one line for a person, safe on a terminal. An

@@ -121,7 +121,7 @@ func (v *verifier) line(line []byte, first bool) error {
 	var header Record
 	if first {
 		var err error
-		if header, err = parseRecord(line); err != nil {
+		if header, err = Parse(line); err != nil {
 			return err
 		}
 		if v.chain.length == 0 {
@@ -132,7 +132,7 @@ func (v *verifier) line(line []byte, first bool) error {
 	v.chain.length++
 	id := v.chain.lastID()
 	if !bytes.HasPrefix(line, []byte(`{"id":"`+id+`"`)) {
-		found, err := parseRecord(line)
+		found, err := Parse(line)
 		switch {
 		case err != nil:
 			return err

@@ -36,6 +36,7 @@ var suites = []suite{
 	{"run", benchRun},
 	{"exec", benchExec},
 	{"policy", benchPolicy},
+	{"audit", benchAudit},
 }
 
 func main() {
@@ -45,6 +46,7 @@ func main() {
 	flag.IntVar(&b.rounds, "rounds", 3, "how many measurements to take the median of")
 	only := flag.String("suite", "", "run only the suites that match this `expression`")
 	work := flag.String("work", "", "run only the rows that match this `expression`")
+	flag.IntVar(&auditRecords, "audit-records", auditRecords, "how many records the audit suite searches")
 	flag.Parse()
 	var err error
 	if description := os.Getenv(apiVariable); description != "" {

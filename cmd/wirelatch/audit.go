@@ -1,6 +1,9 @@
 package main
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/wirelatch/wirelatch/audit"
@@ -8,7 +11,7 @@ import (
 )
 
 func auditCommand(a *app) *cobra.Command {
-	return group("audit", "Read and verify the audit log", auditTailCommand(a), auditVerifyCommand(a))
+	return group("audit", "Read, search and verify the audit log", auditTailCommand(a), auditSearchCommand(a), auditVerifyCommand(a))
 }
 
 func (a *app) auditDir() (string, error) {
@@ -42,6 +45,54 @@ func auditTailCommand(a *app) *cobra.Command {
 	cmd.Flags().IntVarP(&count, "lines", "n", 20, "how many records")
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on showing new records")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print each record whole, as a line of JSON")
+	return cmd
+}
+
+func (a *app) auditSource() (audit.Source, error) {
+	dir, err := a.auditDir()
+	return audit.Folder{Dir: dir}, err
+}
+
+func auditSearchCommand(a *app) *cobra.Command {
+	var q audit.Query
+	cmd := &cobra.Command{
+		Use:     "search [WORD...]",
+		Short:   "Find records, newest first",
+		Example: "  wirelatch audit search --agent coder --verdict deny --since 24h\n  wirelatch audit search --verb delete --target public.orders 4711",
+	}
+	flags := cmd.Flags()
+	flags.StringSliceVar(&q.Agents, "agent", nil, "only the agents with these `names`")
+	flags.StringVar(&q.Endpoint, "endpoint", "", "only the endpoint with this `name`")
+	flags.StringVar(&q.Verdict, "verdict", "", "only this `verdict`: allow, hold or deny")
+	flags.StringVar(&q.Rule, "rule", "", "only what the rule with this `name` decided")
+	flags.StringVar(&q.Verb, "verb", "", "only actions with an effect that has this `verb`")
+	flags.StringVar(&q.Target, "target", "", "only actions with an effect whose target contains this `text`")
+	flags.StringVar(&q.HoldID, "hold", "", "only the decisions of the hold with this `id`")
+	flags.StringVar((*string)(&q.ID), "id", "", "only the record with this `id`, and its outcome")
+	flags.Var((*cli.Moment)(&q.Since), "since", "only from this time on: 36h, 2027-01-02 or 2027-01-02T15:04:05Z")
+	flags.Var((*cli.Moment)(&q.Until), "until", "only before this time")
+	flags.IntVarP(&q.Limit, "lines", "n", 50, "how many records, or 0 for all")
+	kind := flags.String("kind", "", "only this `kind`: decision, event or outcome (default the first two)")
+	asJSON := flags.Bool("json", false, "print each record whole, as a line of JSON")
+	cmd.RunE = func(cmd *cobra.Command, words []string) error {
+		switch q.Text = strings.Join(words, " "); {
+		case q.Limit < 0:
+			return usagef("-n cannot be negative")
+		case !slices.Contains([]string{"", "allow", "hold", "deny"}, q.Verdict):
+			return usagef("--verdict is allow, hold or deny, not %q", q.Verdict)
+		case slices.Contains([]audit.Kind{audit.KindDecision, audit.KindEvent, audit.KindOutcome}, audit.Kind(*kind)):
+			q.Kinds = []audit.Kind{audit.Kind(*kind)}
+		case *kind != "":
+			return usagef("--kind is decision, event or outcome, not %q", *kind)
+		case q.ID == "":
+			q.Kinds = []audit.Kind{audit.KindDecision, audit.KindEvent}
+		}
+		source, err := a.auditSource()
+		if err != nil {
+			return err
+		}
+		return cli.SearchAudit(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr(), source, q, *asJSON)
+	}
 	return cmd
 }
 

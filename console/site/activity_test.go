@@ -93,8 +93,22 @@ func TestOneRequestReadsABoundedPartAndSaysSo(t *testing.T) {
 	padding := strings.Repeat("x", 1<<10)
 	writeLog(t, g, 70, time.Second, func(int) string { return `"verdict":"allow","agent":"coder","text":"` + padding + `"` })
 	page := c.view(http.StatusOK, "/activity?agent=support")
-	contains(t, page, "reads at most 64 MiB", "!NEEDLE")
+	contains(t, page, "reads at most 32 MiB", "!NEEDLE")
 	contains(t, c.view(http.StatusOK, older(page)), "NEEDLE", "!reads at most")
+	contains(t, c.view(http.StatusOK, "/activity?agent=support"), "NEEDLE", "!reads at most") // now that it is indexed
+}
+
+func TestTheChartWidensToCountEverything(t *testing.T) {
+	g := gatewaytest.Start(t, people)
+	c := newClient(t, g).as("")
+	for apart, step := range map[time.Duration]string{time.Second: "15 seconds", time.Hour: "12 hours", 24 * time.Hour: "30 days"} {
+		writeLog(t, g, 500, apart, func(i int) string { return `"agent":"coder","verdict":"` + []string{"allow", "deny"}[i%5/4] + `"` })
+		page := c.view(http.StatusOK, "/activity")
+		contains(t, page, "Each bar is "+step)
+		if got := totals(page); got != "400 0 100" {
+			t.Errorf("%s apart, counted %s", apart, got)
+		}
+	}
 }
 
 func TestHugeTornAndDamagedRecords(t *testing.T) {
@@ -113,20 +127,4 @@ func TestHugeTornAndDamagedRecords(t *testing.T) {
 		t.Errorf("counted %s", got)
 	}
 	contains(t, c.view(http.StatusOK, find(page, `href="(/activity/[^"]+)">\s*<span class="pill allow"`)), "over 8 MiB")
-}
-
-func BenchmarkActivityOfALargeLog(b *testing.B) {
-	g := gatewaytest.Start(b, people)
-	writeLog(b, g, 500_000, time.Millisecond, func(i int) string {
-		return fmt.Sprintf(`"verdict":"allow","agent":"coder","endpoint":"db","protocol":"postgres","text":"SELECT * FROM orders WHERE id = %d",`+
-			`"effects":[{"verb":"select","target":"public.orders"}],"rule":"reads"`, i)
-	})
-	c := newClient(b, g).as("")
-	for _, query := range []string{"all", "q=absent", "q=orders"} {
-		b.Run(query, func(b *testing.B) {
-			for b.Loop() {
-				c.view(http.StatusOK, "/activity?"+query)
-			}
-		})
-	}
 }

@@ -1,8 +1,11 @@
 package site
 
 import (
+	"maps"
 	"slices"
 	"time"
+
+	"github.com/wirelatch/wirelatch/policy"
 )
 
 const (
@@ -17,12 +20,44 @@ const (
 )
 
 // verdicts are stacked in this order, from the bottom.
-var verdicts = [...]string{"allow", "hold", "deny"}
+var verdicts = [...]policy.Verdict{policy.Allow, policy.Hold, policy.Deny}
 
-// A point is one decision: its Unix time, and its index in verdicts.
-type point struct {
-	second  int64
-	verdict int
+// A tally counts decisions by the span of time that they fall in. It widens
+// the spans as it goes, so that it stays small however many there are.
+type tally struct {
+	step   int                           // in steps
+	spans  map[int64]*[len(verdicts)]int // by their first second
+	start  int64                         // of latest
+	latest *[len(verdicts)]int
+}
+
+func (t *tally) add(second int64, verdict policy.Verdict) {
+	if t.latest == nil || second < t.start || second >= t.start+steps[t.step].seconds {
+		// Up to a day, each step divides all the wider ones.
+		if len(t.spans) > chartBars && steps[t.step].seconds < 86400 {
+			narrow := t.spans
+			t.step, t.spans = t.step+1, nil
+			for start, counts := range narrow {
+				t.enter(start)
+				for i, n := range counts {
+					t.latest[i] += n
+				}
+			}
+		}
+		t.enter(second)
+	}
+	t.latest[slices.Index(verdicts[:], verdict)]++
+}
+
+func (t *tally) enter(second int64) {
+	if t.spans == nil {
+		t.spans = map[int64]*[len(verdicts)]int{}
+	}
+	t.start = second - second%steps[t.step].seconds
+	if t.latest = t.spans[t.start]; t.latest == nil {
+		t.latest = new([len(verdicts)]int)
+		t.spans[t.start] = t.latest
+	}
 }
 
 // A chart counts verdicts over time.
@@ -55,16 +90,16 @@ var steps = []step{
 	{3600, "1 hour"}, {3 * 3600, "3 hours"}, {12 * 3600, "12 hours"}, {86400, "1 day"}, {7 * 86400, "1 week"}, {30 * 86400, "30 days"}, {365 * 86400, "1 year"},
 }
 
-// chartOf uses the finest step at which all the points fit.
-func chartOf(points []point) (c chart) {
-	if len(points) == 0 {
+// chart uses the finest step at which all the decisions fit.
+func (t *tally) chart() (c chart) {
+	starts := slices.Sorted(maps.Keys(t.spans))
+	if len(starts) == 0 {
 		return c
 	}
-	first, last := points[0].second, points[0].second
-	for _, p := range points {
-		first, last = min(first, p.second), max(last, p.second)
-	}
-	fits := slices.IndexFunc(steps, func(s step) bool { return last/s.seconds-first/s.seconds < chartBars })
+	first, last := starts[0], starts[len(starts)-1]
+	fits := slices.IndexFunc(steps, func(s step) bool {
+		return s.seconds >= steps[t.step].seconds && last/s.seconds-first/s.seconds < chartBars
+	})
 	if fits < 0 {
 		fits = len(steps) - 1
 	}
@@ -72,10 +107,12 @@ func chartOf(points []point) (c chart) {
 	origin := last/width - chartBars + 1
 	c.Step, c.Bars = steps[fits].name, make([]bar, chartBars)
 	c.From, c.Middle, c.To = time.Unix(origin*width, 0), time.Unix((origin+chartBars/2)*width, 0), time.Unix((origin+chartBars)*width, 0)
-	for _, p := range points {
-		counts := &c.Bars[max(p.second/width-origin, 0)].Counts
-		counts[p.verdict]++
-		c.Totals[p.verdict]++
+	for start, span := range t.spans {
+		counts := &c.Bars[max(start/width-origin, 0)].Counts
+		for verdict, n := range span {
+			counts[verdict] += n
+			c.Totals[verdict] += n
+		}
 		c.Peak = max(c.Peak, counts[0]+counts[1]+counts[2])
 	}
 	for i := range c.Bars {
@@ -85,7 +122,7 @@ func chartOf(points []point) (c chart) {
 			if n > 0 {
 				height := max(float64(n*(chartHeight-2*leastHeight))/float64(c.Peak), leastHeight)
 				top -= height
-				b.Segments = append(b.Segments, segment{verdicts[verdict], top, height})
+				b.Segments = append(b.Segments, segment{verdicts[verdict].String(), top, height})
 			}
 		}
 	}

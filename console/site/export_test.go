@@ -6,4 +6,4 @@ import "net/http"
 func (s *Site) Handler() http.Handler { return s.guard(s.routes(http.NotFoundHandler())) }
 
 // LimitScan lets a small log stand for a large one.
-func (s *Site) LimitScan(bytes int) { s.scanLimit = bytes }
+func (s *Site) LimitScan(bytes int64) { s.scanLimit = bytes }

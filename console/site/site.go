@@ -24,6 +24,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/wirelatch/wirelatch/approvals"
+	"github.com/wirelatch/wirelatch/audit"
 	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/internal/config"
 )
@@ -37,6 +38,8 @@ const (
 
 // A Site is one gateway's console. Its sessions and links end with the process.
 type Site struct {
+	Audit audit.Source // what the activity pages show
+
 	gate      *gateway.Gate
 	settings  config.ConsoleSettings
 	origin    *url.URL
@@ -44,7 +47,7 @@ type Site struct {
 	passkeys  passkeyStore
 	sealer    sealer
 	provider  providerCache
-	scanLimit int // bytes of the audit log, for one request
+	scanLimit int64 // bytes of the audit log that are not yet indexed, for one request
 
 	sessions expiring[session]
 	links    expiring[link]
@@ -55,7 +58,8 @@ type Site struct {
 
 // New prepares the console of a gate.
 func New(gate *gateway.Gate) (_ *Site, err error) {
-	s := &Site{gate: gate, settings: gate.Config().Gateway.ConsoleSettings, passkeys: passkeyStore{gate.Access.DB}, scanLimit: scanBytes}
+	s := &Site{gate: gate, settings: gate.Config().Gateway.ConsoleSettings, passkeys: passkeyStore{gate.Access.DB}, scanLimit: audit.PageBudget}
+	s.Audit = audit.Folder{Dir: gate.Config().Gateway.AuditDir()}
 	if s.origin, err = url.Parse(s.settings.ConsoleURL); err != nil {
 		return nil, err
 	}

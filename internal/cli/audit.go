@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"time"
 
 	"github.com/wirelatch/wirelatch/audit"
 	"github.com/wirelatch/wirelatch/internal/config"
@@ -53,14 +54,7 @@ type TailOptions struct {
 
 // TailAudit writes the newest records, one a line. If it follows, it returns when ctx ends.
 func TailAudit(ctx context.Context, w io.Writer, dir string, options TailOptions) error {
-	write := func(record audit.Record) error {
-		line := record.String()
-		if options.JSON {
-			line = record.JSON
-		}
-		_, err := fmt.Fprintln(w, line)
-		return err
-	}
+	write := func(record audit.Record) error { return writeRecord(w, record, options.JSON) }
 	if options.Follow {
 		for record, err := range audit.Follow(ctx, dir, options.Count) {
 			if err == nil {
@@ -79,4 +73,61 @@ func TailAudit(ctx context.Context, w io.Writer, dir string, options TailOptions
 		}
 	}
 	return err
+}
+
+func writeRecord(w io.Writer, record audit.Record, asJSON bool) error {
+	line := record.JSON
+	if !asJSON {
+		line = record.String()
+	}
+	_, err := fmt.Fprintln(w, line)
+	return err
+}
+
+// SearchAudit writes the matches to out, newest first, and to notes what they leave out.
+func SearchAudit(ctx context.Context, out, notes io.Writer, source audit.Source, q audit.Query, asJSON bool) error {
+	shown := 0
+	result, err := source.Search(ctx, q, func(found audit.Found) error {
+		shown++
+		return writeRecord(out, found.Record, asJSON)
+	})
+	switch {
+	case err != nil:
+		return err
+	case result.Damaged > 0:
+		return fmt.Errorf("%s could not be read; run `wirelatch audit verify`", count(result.Damaged, "line"))
+	case result.Next != "":
+		_, err = fmt.Fprintln(notes, "Older records match too; -n 0 shows them all.")
+	case shown == 0:
+		_, err = fmt.Fprintln(notes, "No record matches.")
+	}
+	return err
+}
+
+// A Moment is a flag that takes a time, a date in UTC, or how long ago.
+type Moment time.Time
+
+// Set reads the flag.
+func (m *Moment) Set(text string) error {
+	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
+		*m = Moment(time.Now().Add(-ago))
+		return nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateOnly} {
+		if at, err := time.Parse(layout, text); err == nil {
+			*m = Moment(at)
+			return nil
+		}
+	}
+	return errors.New("give how long ago, such as 36h, a date such as 2027-01-02, or a time such as 2027-01-02T15:04:05Z")
+}
+
+// Type names the flag's value in help.
+func (*Moment) Type() string { return "time" }
+
+func (m *Moment) String() string {
+	if time.Time(*m).IsZero() {
+		return ""
+	}
+	return time.Time(*m).Format(time.RFC3339)
 }
