@@ -71,7 +71,7 @@ func (c *running) attempt(ctx context.Context, run func(context.Context) Result)
 	ctx, hangUp := context.WithCancelCause(ctx)
 	defer hangUp(nil)
 	c.mu.Lock()
-	c.holds, c.hangUp, c.left = nil, hangUp, ""
+	c.hangUp = hangUp
 	c.mu.Unlock()
 	held := func(id string) {
 		c.mu.Lock()
@@ -104,28 +104,42 @@ func (c *running) leaveHolds(ctx context.Context) {
 
 // resumes waits for a caller, and reports whether to try again. If not, it has set the result.
 func (c *running) resumes(ctx context.Context, hold string) bool {
+	for {
+		c.mu.Lock()
+		arrival := c.arrival
+		c.mu.Unlock()
+		select {
+		case <-arrival:
+		case <-ctx.Done():
+			return false
+		case <-time.After(keptFor):
+			c.result = failed("It was not run, since nobody came back for it. Make the call again.")
+			return false
+		}
+		switch progress, err := c.client.Progress(ctx, hold); {
+		case err != nil:
+			c.result = failure(err)
+		case progress.Status == agentapi.HoldUsed:
+			c.result = failed("Its approval has been used, but no result came back. Check whether it took effect before you repeat it.")
+		case progress.Status != agentapi.HoldPending && progress.Status != agentapi.HoldApproved:
+			c.result = failure(errors.New(progress.Message))
+		case c.takeUp():
+			return true
+		default:
+			continue
+		}
+		return false
+	}
+}
+
+// takeUp begins the next attempt, unless the caller has already gone again.
+func (c *running) takeUp() bool {
 	c.mu.Lock()
-	arrival := c.arrival
-	c.mu.Unlock()
-	select {
-	case <-arrival:
-	case <-ctx.Done():
-		return false
-	case <-time.After(keptFor):
-		c.result = failed("It was not run, since nobody came back for it. Make the call again.")
-		return false
+	defer c.mu.Unlock()
+	if c.waiters > 0 {
+		c.left = ""
 	}
-	switch progress, err := c.client.Progress(ctx, hold); {
-	case err != nil:
-		c.result = failure(err)
-	case progress.Status == agentapi.HoldPending || progress.Status == agentapi.HoldApproved:
-		return true
-	case progress.Status == agentapi.HoldUsed:
-		c.result = failed("Its approval has been used, but no result came back. Check whether it took effect before you repeat it.")
-	default:
-		c.result = failure(errors.New(progress.Message))
-	}
-	return false
+	return c.waiters > 0
 }
 
 func (c *running) arrive() {

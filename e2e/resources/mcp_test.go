@@ -152,7 +152,7 @@ func (w world) driveEveryTool(name string, c *client) {
 	c.fails("file_read", own(`{"path": "work/NAME/README.md"}`), "needs a grant")
 	c.ok("what_may_i_do", `{}`, "You may ask for: `read`", "wirelatch-placeholder-api")
 	id := c.held("request_access", own(`{"endpoint": "work", "verbs": ["@read", "@write", "git-remote"], "targets": ["NAME/**"], "reason": "To fix the total"}`))
-	w.approveUnattended(c, name, id)
+	w.approveUnattended(c, id)
 	grant := regexp.MustCompile(`\(grant (\w+)\)`).FindStringSubmatch(c.ok("retry", id, "Granted until"))[1]
 	c.succeeded["request_access"] = true
 	c.fails("retry", id, "already returned")
@@ -169,10 +169,10 @@ func (w world) driveEveryTool(name string, c *client) {
 
 	put := own(`{"method": "PUT", "url": "API/items", "body": "two"}`)
 	id = c.held("http_request", put)
-	w.approveUnattended(c, name, id)
+	w.approveUnattended(c, id)
 	c.ok("retry", id, "PUT known=false two")
 	id = c.held("http_request", put)
-	w.run("wirelatch", "holds", "deny", w.awaitHold(name), "--note", "not today")
+	w.run("wirelatch", "holds", "deny", c.leftHold(id), "--note", "not today")
 	c.fails("retry", id, "not today")
 
 	tools := c.tools()
@@ -190,14 +190,22 @@ func (w world) driveEveryTool(name string, c *client) {
 	c.fails("file_read", own(`{"path": "work/NAME/README.md"}`), "needs a grant")
 }
 
-// approveUnattended approves a call that has come back with its id, and sees that this alone does not run it.
-func (w world) approveUnattended(c *client, agent, id string) {
-	w.t.Helper()
-	hold := w.awaitHold(agent)
-	gatewaytest.Eventually(w.t, "the call to leave its hold", func() bool {
+// leftHold retries a call until it says which hold it needs.
+func (c *client) leftHold(id string) (hold string) {
+	c.t.Helper()
+	gatewaytest.Eventually(c.t, "the call to leave its hold", func() bool {
 		text, _ := c.once("retry", id)
-		return strings.Contains(text, "(hold "+hold+")")
+		_, hold, _ = strings.Cut(text, "(hold ")
+		hold, _, _ = strings.Cut(hold, ")")
+		return hold != ""
 	})
+	return hold
+}
+
+// approveUnattended approves a call that has come back with its id, and sees that this alone does not run it.
+func (w world) approveUnattended(c *client, id string) {
+	w.t.Helper()
+	hold := c.leftHold(id)
 	gatewaytest.Eventually(w.t, "the gateway to see it go", func() bool {
 		var held, left int
 		for line := range strings.Lines(w.run("wirelatch", "audit", "tail", "-n", "1000", "--json")) {
@@ -261,12 +269,12 @@ func (w world) useSQL(c *client, own func(string) string) {
 	if again := c.held("sql_execute", insert); again != id {
 		c.t.Errorf("repeating a held call started another: %s, then %s", id, again)
 	}
-	w.approveUnattended(c, own("NAME"), id)
+	w.approveUnattended(c, id)
 	c.ok("retry", id, "INSERT 0 1")
 	c.succeeded["sql_execute"] = true
 
 	id = c.held("sql_execute", insert)
-	w.awaitHold(own("NAME"))
+	c.leftHold(id)
 	c.ok("retry", strings.Replace(id, "{", `{"cancel": true, `, 1), "given up")
 	c.ok("sql_query", own(`{"sql": "SELECT count(*), sum(total), null AS nothing FROM orders WHERE agent = $1", "params": ["NAME"]}`),
 		`["count","sum","nothing"]`+"\n"+`["1","7",null]`)
