@@ -25,6 +25,8 @@ linters:
         - G104 # errcheck reports the same, more exactly
         - G204 # programs and files are named by the operator or the test,
         - G304 # never by an agent
+        - G702 # the same, found by taint analysis
+        - G703
     depguard:
       # The import directions of docs/architecture.md. In lax mode the longest
       # matching prefix wins, so each rule denies the module and allows parts.
@@ -130,7 +132,15 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      - path: _test\.go
+        linters: [gosec]
+        text: "G70[45]" # tests' own servers echo requests, and their clients dial them
 
 formatters:
   enable:
     - gofmt
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
