@@ -23,6 +23,7 @@ var suites = []suite{
 	{"postgres", benchPostgres},
 	{"columns", benchColumns},
 	{"limits", benchLimits},
+	{"statements", benchStatements},
 	{"https", benchHTTPS},
 	{"holds", benchHolds},
 	{"passthrough", benchPassthrough},
