@@ -1,13 +1,16 @@
 package main
 
 import (
+	"context"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/wirelatch/wirelatch/audit"
+	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/cli"
+	"github.com/wirelatch/wirelatch/internal/sharedaudit"
 )
 
 func auditCommand(a *app) *cobra.Command {
@@ -48,9 +51,23 @@ func auditTailCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (a *app) auditSource() (audit.Source, error) {
-	dir, err := a.auditDir()
-	return audit.Folder{Dir: dir}, err
+// searchAudit calls search with every replica's records, or else with this gateway's files.
+func (a *app) searchAudit(cmd *cobra.Command, search func(audit.Source) error) error {
+	settings, err := a.settings()
+	if err != nil {
+		return err
+	}
+	if settings.Shared != nil {
+		_, err = access.With(cmd.Context(), settings, func(s access.Store, _ context.Context) (struct{}, error) {
+			return struct{}{}, search(sharedaudit.Source{DB: s.DB})
+		})
+		return err
+	}
+	dir, err := cli.AuditDir(settings)
+	if err != nil {
+		return err
+	}
+	return search(audit.Folder{Dir: dir})
 }
 
 func auditSearchCommand(a *app) *cobra.Command {
@@ -87,11 +104,9 @@ func auditSearchCommand(a *app) *cobra.Command {
 		case q.ID == "":
 			q.Kinds = []audit.Kind{audit.KindDecision, audit.KindEvent}
 		}
-		source, err := a.auditSource()
-		if err != nil {
-			return err
-		}
-		return cli.SearchAudit(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr(), source, q, *asJSON)
+		return a.searchAudit(cmd, func(source audit.Source) error {
+			return cli.SearchAudit(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr(), source, q, *asJSON)
+		})
 	}
 	return cmd
 }

@@ -31,6 +31,10 @@ func TestAnApprovalCrossesAndIsUsedOnce(t *testing.T) {
 	f.has(<-results, "UPDATE 1")
 	b.run("holds", "deny", a.hold(first), "--note", "once is enough")
 	f.has(<-results, "once is enough")
+	f.soon("2 waits", func() string { // one from each replica's chain
+		return fmt.Sprint(strings.Count(desk.run("audit", "search", "--hold", first, "--verdict", "hold"), "\n"), " waits")
+	})
+	f.has(b.run("audit", "search", "--kind", "event", first), "hold-approved") // which the desk recorded
 	if total := f.shop.Value(t, "select total from orders"); total != "1" {
 		t.Errorf("it ran %s times", total)
 	}
@@ -192,6 +196,7 @@ func TestAReplicaThatIsCutOffRefusesAndRecovers(t *testing.T) {
 
 	f.soon("SELECT 1", a.reads(kept))
 	f.has(a.reads(revoked)(), "revoked")
+	f.soon("state-lost", func() string { return b.run("audit", "search", "--kind", "event") })
 	b.run("holds", "approve", id)
 	f.has(a.ask(kept, raise), "UPDATE 1")
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/wirelatch/wirelatch/gateway/tunnel"
 	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/sharedaudit"
 )
 
 // A service answers on a listener until ctx ends, and returns once all its
@@ -48,7 +49,8 @@ type Server struct {
 	path     string
 	loaded   []config.File
 	services map[net.Listener]service
-	tunnel   *tunnel.Tunnel // nil without a wireguard block
+	tunnel   *tunnel.Tunnel       // nil without a wireguard block
+	shipper  *sharedaudit.Shipper // nil without shared state
 	closers  []io.Closer
 }
 
@@ -78,7 +80,9 @@ func Open(ctx context.Context, options Options) (_ *Server, err error) {
 		return nil, err
 	}
 	s.closers = append(s.closers, s.Gate)
-	s.Console, err = site.New(s.Gate)
+	if s.Console, err = site.New(s.Gate); err == nil && s.shipper != nil {
+		s.Console.Audit = sharedaudit.Source{DB: s.state.DB}
+	}
 	return s, err
 }
 
@@ -109,6 +113,7 @@ func (s *Server) openState(ctx context.Context, settings config.Settings, parts 
 		return err
 	}
 	parts.Holds, parts.Access, parts.Signer = approvals.NewQueue(s.state.DB), s.state, s.state.Signer
+	s.shareAudit(settings, parts.Log)
 	parts.Holds.Exclude = s.state.Replica.Lock
 	if parts.Audit, err = audit.Open(settings.AuditDir(), audit.Options{AgentBytesPerSecond: settings.AuditRate}); err != nil {
 		return err
@@ -150,6 +155,10 @@ func (s *Server) Run(ctx context.Context) error {
 	if s.state.Replica != nil {
 		group.Go(func() error {
 			s.Gate.FollowReplicas(ctx)
+			return nil
+		})
+		group.Go(func() error {
+			s.shipper.Run(ctx)
 			return nil
 		})
 		s.state.Replica.Sync(ctx) // or the first to connect would be refused
