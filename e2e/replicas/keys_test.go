@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"path/filepath"
+	"regexp"
 	"sync/atomic"
 	"testing"
 
@@ -63,7 +64,7 @@ func TestMovingState(t *testing.T) {
 	a.kill()
 	<-lost
 	a.configure(tunnel)
-	a.run("peer", "add", "coder", "--name", "devbox")
+	gatewayKey := regexp.MustCompile(`PublicKey *= *\S+`).FindString(a.run("peer", "add", "coder", "--name", "devbox"))
 	a.configure(shared)
 	f.has(a.refuses("serve"), "wirelatch state move")
 	f.has(a.run("state", "move"), "4 keys")
@@ -79,6 +80,9 @@ func TestMovingState(t *testing.T) {
 	f.has(b.ask(kept, raise), "UPDATE 1")
 	f.has(b.run("peer", "list")+b.run("backend", "list"), "devbox", "laptop")
 	f.has(f.state.Value(t, "select 'spent ' || sum(actions) from spending"), "spent 1")
+
+	f.has(gatewayKey, "PublicKey")
+	f.has(f.machine(shared+tunnel).run("peer", "add", "coder"), gatewayKey)
 
 	second := f.machine("")
 	second.login()

@@ -200,3 +200,14 @@ func TestAReplicaThatIsCutOffRefusesAndRecovers(t *testing.T) {
 	b.run("holds", "approve", id)
 	f.has(a.ask(kept, raise), "UPDATE 1")
 }
+
+func TestConnectionsThatTheDatabaseEndsAreReplaced(t *testing.T) {
+	f := newFleet(t, "", "")
+	a, b := f.pair()
+	agent := a.login()
+	a.run("resume") // so that its pool has a connection that has just been used
+	f.state.Run(t, "select pg_terminate_backend(pid, 10000) from pg_stat_activity where datname = current_database() and usename = user and pid <> pg_backend_pid()")
+	f.soon("cannot be reached", a.log)
+	a.run("stop", "--reason", "a drill")
+	f.soon("a drill", b.reads(agent))
+}

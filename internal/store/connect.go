@@ -36,7 +36,10 @@ func Connect(ctx context.Context, address string) (*Replica, error) {
 	r := &Replica{config: config, id: strings.ToLower(rand.Text()), born: time.Now(), hurry: make(chan struct{}, 1), next: newRound()}
 	config.ConnectTimeout, config.DialFunc = connectTimeout, r.lines.dial
 	config.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error { return conn.Exec(ctx, sessionSettings).Close() }
-	r.DB = stdlib.OpenDB(*config)
+	r.DB = stdlib.OpenDB(*config, stdlib.OptionShouldPing(func(_ context.Context, conn stdlib.ShouldPingParams) bool {
+		// Whatever ended the follower's connections has probably ended those in the pool.
+		return conn.IdleDuration > min(time.Second, time.Since(r.born)-time.Duration(r.failed.Load()))
+	}))
 	r.DB.SetMaxOpenConns(poolSize)
 	r.DB.SetMaxIdleConns(poolSize)
 	r.DB.SetConnMaxIdleTime(time.Minute)

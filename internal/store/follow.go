@@ -56,6 +56,7 @@ func (r *Replica) Follow(ctx context.Context, follower Follower) {
 		if ctx.Err() != nil {
 			return
 		}
+		r.failed.Store(int64(time.Since(r.born)))
 		follower.Failed(err)
 		select {
 		case <-time.After(redialAfter):

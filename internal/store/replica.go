@@ -35,6 +35,7 @@ type Replica struct {
 
 	born    time.Time
 	lapses  atomic.Int64 // the lease's end, as a duration since born
+	failed  atomic.Int64 // when [Replica.Follow] last lost a connection, likewise
 	leading atomic.Bool
 
 	hurry     chan struct{} // asks for the next round now
