@@ -9,14 +9,15 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/wirelatch/wirelatch/internal/plaintext"
+	"github.com/wirelatch/wirelatch/internal/seccomp"
 )
 
 const maxParents = 32
 
 // A caller is a thread that is stopped in an exec.
 type caller struct {
-	*notice
-	listener listener
+	*seccomp.Call
+	listener seccomp.Listener
 	proc     int // its folder in /proc
 
 	tid, pid, parent int
@@ -24,8 +25,8 @@ type caller struct {
 	traced           bool
 }
 
-func openCaller(l listener, n *notice) (c *caller, err error) {
-	c = &caller{notice: n, listener: l, tid: int(n.tid)}
+func openCaller(l seccomp.Listener, n *seccomp.Call) (c *caller, err error) {
+	c = &caller{Call: n, listener: l, tid: int(n.Thread)}
 	if err := c.open(c.tid); err != nil {
 		return nil, err
 	}
@@ -53,7 +54,7 @@ func (c *caller) open(id int) (err error) {
 
 func (c *caller) close() { unix.Close(c.proc) }
 
-func (c *caller) present() bool { return c.listener.waiting(c.id) }
+func (c *caller) present() bool { return c.listener.Waiting(c.Call) }
 
 // parents lists the caller's own program and its ancestors', up to the process
 // that the supervisor started. A fork that has started nothing counts once.

@@ -44,7 +44,7 @@ type page struct {
 
 func (c *caller) abi() abi {
 	for _, a := range abis() {
-		if a.arch == c.arch && (a.execve == c.number || a.execveat == c.number) {
+		if a.arch == c.Arch && (a.execve == c.Number || a.execveat == c.Number) {
 			return a
 		}
 	}
@@ -55,14 +55,14 @@ func (c *caller) abi() abi {
 // search never need. readArgs adds them.
 func (c *caller) readName() (_ *call, readArgs func() error, err error) {
 	a, m, result := c.abi(), &memory{tid: c.tid}, &call{dir: unix.AT_FDCWD}
-	registers := c.args
-	if c.arch&(1<<31) == 0 { // a 32-bit kernel interface ignores the upper halves
+	registers := c.Args
+	if c.Arch&(1<<31) == 0 { // a 32-bit kernel interface ignores the upper halves
 		for i := range registers {
 			registers[i] &= 1<<32 - 1
 		}
 	}
 	name, args := registers[0], registers[1]
-	if c.number == a.execveat {
+	if c.Number == a.execveat {
 		result.dir, name, args, result.flags = int(int32(registers[0])), registers[1], registers[2], registers[4] //nolint:gosec // an int to the kernel
 	}
 	result.name, err = m.text(name, unix.PathMax, unix.ENAMETOOLONG)

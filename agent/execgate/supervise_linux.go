@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/wirelatch/wirelatch/internal/agentapi"
+	"github.com/wirelatch/wirelatch/internal/seccomp"
 )
 
 const (
@@ -26,7 +27,7 @@ const (
 
 type supervisor struct {
 	Options
-	listener listener
+	listener seccomp.Listener
 	bell     *bell
 	formats  []format
 	end      context.CancelCauseFunc
@@ -90,7 +91,7 @@ func (s *supervisor) work(ctx context.Context) {
 	}
 	defer restore()
 	for stay := true; stay; {
-		n, err := s.listener.next()
+		n, err := nextCall(s.listener)
 		if n == nil {
 			err = errNobodyLeft
 		}
@@ -105,7 +106,7 @@ func (s *supervisor) work(ctx context.Context) {
 		}
 		// The next step of a PATH search comes at once, and should find this worker listening.
 		if stay = ctx.Err() == nil && s.listenAgain(); errno != 0 {
-			s.listener.fail(n.id, errno)
+			s.listener.Fail(n, errno)
 		}
 	}
 }
@@ -161,7 +162,7 @@ func keepOnlyPtrace() (restore func(), _ error) {
 }
 
 // answer returns what the call is to fail with, or zero if it has been let go.
-func (s *supervisor) answer(ctx context.Context, n *notice) unix.Errno {
+func (s *supervisor) answer(ctx context.Context, n *seccomp.Call) unix.Errno {
 	if s.isWatched(n) {
 		return restartCall
 	}

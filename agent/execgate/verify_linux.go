@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/wirelatch/wirelatch/internal/agentapi"
+	"github.com/wirelatch/wirelatch/internal/seccomp"
 )
 
 // restartCall is the kernel's ERESTARTNOINTR.
@@ -26,7 +27,7 @@ func ptrace(request, tid int, data uintptr) error {
 // An error means that the call is still stopped.
 func (s *supervisor) launch(ctx context.Context, c *caller, p *plan) error {
 	if c.traced { // a process has one tracer, and the gateway has accepted that
-		s.listener.proceed(c.id)
+		s.listener.Proceed(c.Call)
 		return nil
 	}
 	if _, err := restarting(func() (struct{}, error) {
@@ -38,7 +39,7 @@ func (s *supervisor) launch(ctx context.Context, c *caller, p *plan) error {
 	s.mu.Lock()
 	s.watched[c.tid] = interrupted
 	s.mu.Unlock()
-	s.listener.proceed(c.id)
+	s.listener.Proceed(c.Call)
 	_ = ptrace(unix.PTRACE_INTERRUPT, c.tid, 0) // this stops it should the exec fail; if not, it may have a new number by now
 	close(interrupted)
 
@@ -80,9 +81,9 @@ func release(pid int) {
 // isWatched reports a thread whose exec failed, and that made another
 // before [supervisor.launch] could stop it. The call must be sent back, by way of that
 // stop, to be made again.
-func (s *supervisor) isWatched(n *notice) bool {
+func (s *supervisor) isWatched(n *seccomp.Call) bool {
 	s.mu.Lock()
-	interrupted, ok := s.watched[int(n.tid)]
+	interrupted, ok := s.watched[int(n.Thread)]
 	s.mu.Unlock()
 	if ok {
 		<-interrupted

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/wirelatch/wirelatch/internal/seccomp"
 )
 
 // A guardedName is in an open folder of the sandbox, whose mounts therefore apply.
@@ -27,16 +29,16 @@ type guardedName struct {
 }
 
 // modern gives a call in the form that takes folders.
-func (c *stoppedCall) modern() (number uint32, args [6]uint64) {
+func modern(c *seccomp.Call) (number uint32, args [6]uint64) {
 	const here = unix.AT_FDCWD & (1<<32 - 1)
-	a := c.args
+	a := c.Args
 	if runtime.GOARCH != "amd64" {
-		if c.number == renameatOnARM64 {
+		if c.Number == renameatOnARM64 {
 			return unix.SYS_RENAMEAT2, [6]uint64{a[0], a[1], a[2], a[3]}
 		}
-		return c.number, a
+		return c.Number, a
 	}
-	switch c.number {
+	switch c.Number {
 	case oldOpen:
 		return unix.SYS_OPENAT, [6]uint64{here, a[0], a[1], a[2]}
 	case oldCreat:
@@ -56,12 +58,12 @@ func (c *stoppedCall) modern() (number uint32, args [6]uint64) {
 	case renameatOnAMD64:
 		return unix.SYS_RENAMEAT2, [6]uint64{a[0], a[1], a[2], a[3]}
 	}
-	return c.number, a
+	return c.Number, a
 }
 
 //nolint:gosec // the arguments are ints to the kernel
-func (g *NameGuard) carryOut(call *stoppedCall) error {
-	number, args := call.modern()
+func (g *NameGuard) carryOut(call *seccomp.Call) error {
+	number, args := modern(call)
 	at := args[:]
 	if number == unix.SYS_SYMLINKAT {
 		at = args[1:]
@@ -92,7 +94,7 @@ func (g *NameGuard) carryOut(call *stoppedCall) error {
 	case unix.SYS_OPENAT:
 		return g.ifPermitted(func() error {
 			flags := int(int32(args[2]))
-			fd, err := unix.Openat(p.folder, p.name, flags|unix.O_EXCL|unix.O_CLOEXEC, call.permissions(args[3]))
+			fd, err := unix.Openat(p.folder, p.name, flags|unix.O_EXCL|unix.O_CLOEXEC, permissions(call, args[3]))
 			if err != nil {
 				return err
 			}
@@ -100,10 +102,10 @@ func (g *NameGuard) carryOut(call *stoppedCall) error {
 			return g.handOver(call, fd, flags)
 		}, p.path)
 	case unix.SYS_MKDIRAT:
-		return g.ifPermitted(func() error { return unix.Mkdirat(p.folder, p.name, call.permissions(args[2])) }, p.path+"/")
+		return g.ifPermitted(func() error { return unix.Mkdirat(p.folder, p.name, permissions(call, args[2])) }, p.path+"/")
 	case unix.SYS_MKNODAT:
 		if args[2]&unix.S_IFMT == unix.S_IFIFO {
-			return g.ifPermitted(func() error { return unix.Mkfifoat(p.folder, p.name, call.permissions(args[2])) }, p.path)
+			return g.ifPermitted(func() error { return unix.Mkfifoat(p.folder, p.name, permissions(call, args[2])) }, p.path)
 		}
 	case unix.SYS_SYMLINKAT:
 		if target, ok := g.text(call, args[0]); ok {
@@ -151,7 +153,7 @@ func descriptorPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) 
 
 // locate opens the folder that a call's path is in, if that is guarded. It starts from the
 // sandbox's own top, so where the caller thinks it is can mislead only the caller.
-func (g *NameGuard) locate(call *stoppedCall, folder, address uint64) (p guardedName, ok bool) {
+func (g *NameGuard) locate(call *seccomp.Call, folder, address uint64) (p guardedName, ok bool) {
 	text, ok := g.text(call, address)
 	last := path.Base(text)
 	if !ok || last == "." || last == ".." || last == "/" {
@@ -162,7 +164,7 @@ func (g *NameGuard) locate(call *stoppedCall, folder, address uint64) (p guarded
 		if fd := int32(folder); fd != unix.AT_FDCWD { //nolint:gosec // an int to the kernel
 			start = fmt.Sprint("fd/", fd)
 		}
-		base, err := os.Readlink(fmt.Sprintf("/proc/%d/%s", call.thread, start))
+		base, err := os.Readlink(fmt.Sprintf("/proc/%d/%s", call.Thread, start))
 		if err != nil {
 			return p, false
 		}
@@ -189,19 +191,19 @@ func (g *NameGuard) locate(call *stoppedCall, folder, address uint64) (p guarded
 }
 
 // text reads a path from the caller's memory.
-func (g *NameGuard) text(call *stoppedCall, address uint64) (string, bool) {
+func (g *NameGuard) text(call *seccomp.Call, address uint64) (string, bool) {
 	buffer := make([]byte, unix.PathMax)
 	local := unix.Iovec{Base: &buffer[0]}
 	local.SetLen(len(buffer))
-	size, err := unix.ProcessVMReadv(int(call.thread), []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(address), Len: len(buffer)}}, 0)
+	size, err := unix.ProcessVMReadv(int(call.Thread), []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(address), Len: len(buffer)}}, 0)
 	text, _, whole := bytes.Cut(buffer[:max(0, size)], []byte{0})
 	// While the call still waits, the thread's number has not passed to another.
-	return string(text), err == nil && whole && notify(g, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, &call.id) == nil
+	return string(text), err == nil && whole && g.Listener.Waiting(call)
 }
 
 // permissions applies the caller's umask to a mode.
-func (c *stoppedCall) permissions(mode uint64) uint32 {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.thread)) // if it has died, the strictest will do
+func permissions(c *seccomp.Call, mode uint64) uint32 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Thread)) // if it has died, the strictest will do
 	_, rest, _ := strings.Cut(string(status), "\nUmask:\t")
 	mask, err := strconv.ParseUint(rest[:min(len(rest), 4)], 8, 32)
 	if err != nil {

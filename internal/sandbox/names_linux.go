@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
+
+	"github.com/wirelatch/wirelatch/internal/seccomp"
 )
 
 // The calls that only x86-64 still has, and renameat, which some lack.
@@ -90,24 +92,14 @@ func namingFilter() ([]bpf.RawInstruction, error) {
 // It does one thing at a time, so no folder is moved between a check and its use.
 type NameGuard struct {
 	// Listener is from [SurrenderNames], and Root is the sandbox's top folder.
-	Listener, Root int
+	Listener seccomp.Listener
+	Root     int
 
 	// Below is the guarded folder, as the sandbox knows it.
 	Below string
 
 	// Permits is asked about paths from Below down. A folder's ends in a slash.
 	Permits func(paths []string) bool
-}
-
-// A stoppedCall is the kernel's struct seccomp_notif.
-type stoppedCall struct {
-	id     uint64
-	thread int32
-	_      uint32
-	number uint32
-	_      uint32
-	_      uint64
-	args   [6]uint64
 }
 
 // Serve returns when ctx ends, or no process is left to ask.
@@ -119,8 +111,7 @@ func (g *NameGuard) Serve(ctx context.Context) error {
 	defer ended.Close()
 	defer end.Close()
 	defer context.AfterFunc(ctx, func() { end.Close() })()
-	// From Linux 6.6, the two sides then take turns on one core.
-	_ = unix.IoctlSetInt(g.Listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	g.Listener.TakeTurns()
 	events := []unix.PollFd{{Fd: int32(g.Listener), Events: unix.POLLIN}, {Fd: int32(ended.Fd())}} //nolint:gosec // descriptors are small
 	for {
 		switch _, err := unix.Poll(events, -1); {
@@ -128,9 +119,8 @@ func (g *NameGuard) Serve(ctx context.Context) error {
 		case err != nil || events[1].Revents != 0 || events[0].Revents&unix.POLLHUP != 0:
 			return err
 		default:
-			var call stoppedCall
-			if notify(g, unix.SECCOMP_IOCTL_NOTIF_RECV, &call) == nil { // or else its thread has died
-				g.answer(&call, g.carryOut(&call))
+			if call, err := g.Listener.Receive(); err == nil { // or else its thread has died
+				g.answer(call, g.carryOut(call))
 			}
 		}
 	}
@@ -141,52 +131,24 @@ var (
 	errAnswered     = errors.New("the call has its answer")
 )
 
-func (g *NameGuard) answer(call *stoppedCall, err error) {
-	response := struct { // the kernel's struct seccomp_notif_resp
-		id    uint64
-		_     int64
-		errno int32
-		flags uint32
-	}{id: call.id}
+func (g *NameGuard) answer(call *seccomp.Call, err error) {
 	switch errno, isErrno := errors.AsType[unix.Errno](err); {
 	case errors.Is(err, errAnswered):
-		return
 	case isErrno:
-		response.errno = -int32(errno) //nolint:gosec // below 4096
+		g.Listener.Fail(call, errno)
 	case err != nil:
-		response.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
+		g.Listener.Proceed(call)
+	default:
+		g.Listener.Succeed(call, 0)
 	}
-	_ = notify(g, unix.SECCOMP_IOCTL_NOTIF_SEND, &response) // it fails only if the thread has died
 }
 
-// handOver answers a call with a copy of a descriptor. It takes two steps, since the
-// kernel's single one leaves the call with the answer 0 if a signal interrupts it.
-func (g *NameGuard) handOver(call *stoppedCall, fd, flags int) error {
-	request := struct { // the kernel's struct seccomp_notif_addfd
-		id                            uint64
-		_, source, _, descriptorFlags uint32
-	}{id: call.id, source: uint32(fd), descriptorFlags: uint32(flags & unix.O_CLOEXEC)} //nolint:gosec // neither is negative
-	theirs, err := notifyFor(g, unix.SECCOMP_IOCTL_NOTIF_ADDFD, &request)
+// handOver answers a call with a copy of a descriptor.
+func (g *NameGuard) handOver(call *seccomp.Call, fd, flags int) error {
+	theirs, err := g.Listener.Give(call, fd, flags&unix.O_CLOEXEC)
 	if err != nil {
 		return err
 	}
-	_ = notify(g, unix.SECCOMP_IOCTL_NOTIF_SEND, &[3]uint64{call.id, uint64(theirs)}) // it fails only if the thread has died
+	g.Listener.Succeed(call, theirs)
 	return errAnswered
-}
-
-func notify[T any](g *NameGuard, request uintptr, argument *T) error {
-	_, err := notifyFor(g, request, argument)
-	return err
-}
-
-func notifyFor[T any](g *NameGuard, request uintptr, argument *T) (uintptr, error) {
-	for {
-		switch result, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(g.Listener), request, uintptr(unsafe.Pointer(argument))); errno { //nolint:gosec // the kernel's interface
-		case 0:
-			return result, nil
-		case unix.EINTR:
-		default:
-			return 0, errno
-		}
-	}
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/wirelatch/wirelatch/internal/sandbox"
+	"github.com/wirelatch/wirelatch/internal/seccomp"
 )
 
 const (
@@ -90,7 +91,7 @@ func (l *launch) serveBridge(ctx context.Context, fds []int) {
 		fds = fds[1:]
 	}
 	if len(fds) == 2 {
-		guard := sandbox.NameGuard{Listener: fds[0], Root: fds[1], Below: filesFolder, Permits: func(paths []string) bool { return l.permits(ctx, paths) }}
+		guard := sandbox.NameGuard{Listener: seccomp.Listener(fds[0]), Root: fds[1], Below: filesFolder, Permits: func(paths []string) bool { return l.permits(ctx, paths) }}
 		_ = guard.Serve(ctx) // the tool hears of a failure by its calls'
 	}
 	for _, fd := range fds {

@@ -1,0 +1,3 @@
+// Package seccomp answers the system calls that a Linux filter has stopped and
+// reported to user space.
+package seccomp
