@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
@@ -40,6 +41,14 @@ func (d *digest) seal(out []byte, start int) []byte {
 	return append(out, lineEnd...)
 }
 
+// seals reports whether line ends in the hash that seal would give it, and makes that the new digest.
+func (d *digest) seals(line []byte) bool {
+	sealed := newBuffer()
+	defer sealed.release()
+	*sealed = d.seal(append(*sealed, line[:max(len(line)-sealBytes, 0)]...), 0)
+	return bytes.Equal(*sealed, line)
+}
+
 // A chain is the state that one process's next record depends on.
 type chain struct {
 	name   string
@@ -49,6 +58,16 @@ type chain struct {
 
 func newChain() chain {
 	return chain{name: strings.ToLower(rand.Text()[:8])}
+}
+
+// chainBefore is what a header says came before it. If that is malformed, its hash will not match.
+func chainBefore(header Record) (c chain) {
+	name, digits, _ := strings.Cut(string(header.ID), "-")
+	number, _ := strconv.ParseInt(digits, 10, 64)
+	previous, _ := base64.RawURLEncoding.DecodeString(header.Previous)
+	c.name, c.length = name, number-1
+	copy(c.last[:], previous)
+	return c
 }
 
 // appendLine adds the record with the given fields to the chain, and to out.

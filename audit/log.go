@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/wirelatch/wirelatch/policy"
@@ -37,6 +38,7 @@ const (
 	EventReload      = "reload"
 	EventStop        = "stop"
 	EventLoginFailed = "login-failed"
+	EventRetention   = "audit-retention"
 	EventFault       = "audit-fault" // the log's own account of a time when it could not write
 )
 
@@ -51,6 +53,14 @@ type Options struct {
 	// AgentBytesPerSecond is how fast one agent may grow the log: 32 MiB.
 	// Refused and held actions and failed logins count 32 times their size.
 	AgentBytesPerSecond int64
+
+	// Sign gives the log a keeper, which signs checkpoints, prints them to Log,
+	// indexes while little is written, and applies Retention.
+	Sign Signer
+	Log  *slog.Logger
+
+	// Retention is how long records are kept at least: for ever.
+	Retention time.Duration
 }
 
 // An Entry is a decision to record. A held action has two: the hold, and then
@@ -82,6 +92,7 @@ type Outcome struct {
 // several processes may each have one in the same folder.
 type Log struct {
 	writer *writer
+	keeper *keeper // nil without Options.Sign
 
 	// Subjects are kept apart from agents, so that failing to log in under an
 	// agent's name does not slow that agent down.
@@ -93,13 +104,30 @@ func Open(dir string, options Options) (*Log, error) {
 	if options.MaxFileBytes < 0 || options.AgentBytesPerSecond < 0 {
 		return nil, errors.New("the audit log's limits cannot be negative")
 	}
-	w, err := openWriter(dir, cmp.Or(options.MaxFileBytes, defaultMaxFileBytes))
+	var (
+		k        *keeper
+		announce func(*writer) error
+	)
+	if options.Sign != nil {
+		k = &keeper{sign: options.Sign, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), retention: options.Retention}
+		announce = func(w *writer) error { // so that no crash leaves a signed chain without a checkpoint
+			k.writer = w
+			return k.save(w.chain.name, w.head())
+		}
+	} else if options.Retention != 0 {
+		return nil, errors.New("the audit log cannot expire without a key to sign for what it deletes")
+	}
+	w, err := openWriter(dir, cmp.Or(options.MaxFileBytes, defaultMaxFileBytes), announce)
 	if err != nil {
 		return nil, fmt.Errorf("opening the audit log: %w", err)
+	}
+	if k != nil {
+		k.start()
 	}
 	rate := float64(cmp.Or(options.AgentBytesPerSecond, defaultBytesPerSecond))
 	return &Log{
 		writer:   w,
+		keeper:   k,
 		agents:   newLimiter(rate, w.closed),
 		subjects: newLimiter(rate, w.closed),
 		logins:   newLimiter(rate*eventSubjects, w.closed),
@@ -172,5 +200,8 @@ func (l *Log) Err() error {
 // Close writes and syncs what is waiting. Call it after the last action has
 // finished: later outcomes have nowhere to go.
 func (l *Log) Close() error {
+	if l.keeper != nil {
+		return l.keeper.close()
+	}
 	return l.writer.close()
 }

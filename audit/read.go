@@ -3,7 +3,9 @@ package audit
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"iter"
 	"slices"
 	"time"
@@ -61,6 +63,9 @@ func chainAfter(dir string, files []fileName, seen map[int]position, outcomes bo
 			}
 			path := name.in(dir)
 			for line, err := range linesFrom(path, at.offset) {
+				if errors.Is(err, fs.ErrNotExist) { // it has expired meanwhile
+					break
+				}
 				at.offset += int64(len(line))
 				seen[name.chain] = at
 				// No text that an agent wrote has this in it, since its quotes are escaped.

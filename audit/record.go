@@ -71,6 +71,7 @@ type Record struct {
 	Version  int    `json:"version,omitempty"`
 	Previous string `json:"previous,omitempty"` // the hash before this record's
 	Follows  *Link  `json:"follows,omitempty"`
+	Signed   bool   `json:"signed,omitempty"` // the chain has a checkpoint
 
 	Hash string `json:"hash"`
 

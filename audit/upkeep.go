@@ -127,7 +127,9 @@ func (w *writer) catchUp() error {
 func (w *writer) sync() error {
 	w.mu.Lock()
 	file, retired, dirChanged := w.file, w.retired, w.dirChanged
-	w.retired, w.dirChanged = nil, false
+	head := w.head()
+	w.written.Add(w.unsynced)
+	w.retired, w.dirChanged, w.unsynced = nil, false, 0
 	w.mu.Unlock()
 
 	var err error
@@ -137,6 +139,9 @@ func (w *writer) sync() error {
 	err = errors.Join(err, file.Sync())
 	if dirChanged {
 		err = errors.Join(err, syncPath(w.dir))
+	}
+	if err == nil {
+		w.synced.Store(&head)
 	}
 	if err != nil && dirChanged {
 		w.mu.Lock()

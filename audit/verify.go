@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/wirelatch/wirelatch/internal/plaintext"
 )
@@ -14,6 +16,12 @@ type Report struct {
 	Chains  int `json:"chains"`
 	Files   int `json:"files"`
 	Records int `json:"records"` // not counting the header of each file
+
+	// Unsigned counts the records that no checkpoint covers, whose removal would not be noticed.
+	Unsigned int `json:"unsigned"`
+
+	// ExpiredBefore is set if retention has deleted the records before it.
+	ExpiredBefore time.Time `json:"expired_before,omitzero"`
 
 	// Torn lists the chains that end in part of a line, as after a crash or on
 	// a full disk. Nothing ran on the strength of such a line.
@@ -41,29 +49,48 @@ type Break struct {
 
 func (b *Break) Error() string { return plaintext.Line(fmt.Sprintf("%s: %s", b.Place, b.Problem)) }
 
-// Verify checks every chain in dir, which may be in use. If a record or file was
-// edited, removed or moved, the error is a [*Break].
-//
-// It cannot tell that records were cut from the end of a chain that no later
-// one links to, or that someone recomputed every hash after an edit.
-func Verify(dir string) (Report, error) {
-	chains, err := listChains(dir)
+// Verify checks the hashes of every chain in dir, which may be in use. If a
+// record or file was edited, removed or moved, the error is a [*Break]. It reads
+// no checkpoint, so it misses a cut tail, and takes retention for removal.
+func Verify(dir string) (Report, error) { return (&verifier{dir: dir}).run() }
+
+// VerifySigned is [Verify], and also holds the log to its checkpoints.
+func VerifySigned(dir string, trust Trust) (Report, error) {
+	// A chain has a checkpoint before it has a header, and a record before a
+	// checkpoint names it. Looking in that order makes a log in use consistent.
+	files, err := listFiles(dir)
 	if err != nil {
 		return Report{}, err
 	}
-	v := verifier{dir: dir, linked: linkedRecords(dir, chains)}
-	for i, files := range chains {
-		v.chain = chain{}
-		for j, name := range files {
-			if want := (fileName{chain: i + 1, part: j + 1}); name != want {
-				return v.report, &Break{Place{File: want.in(dir)}, "the file is missing"}
-			}
-			if err := v.file(name, j == len(files)-1); err != nil {
-				return v.report, err
-			}
-			v.report.Files++
+	v := &verifier{dir: dir, mustBeSigned: map[int]bool{}, signed: map[string]bool{}, expected: map[ID][]checkpoint{}}
+	for _, name := range files {
+		if size, err := wholeSize(name.in(dir)); err == nil && size > 0 {
+			v.mustBeSigned[name.chain] = true
 		}
-		v.report.Chains++
+	}
+	all, err := trust.checkpoints(dir)
+	if err != nil {
+		return Report{}, err
+	}
+	for _, c := range all {
+		if c.mark == beginsMark && c.file.compare(v.begins.file) > 0 {
+			v.begins, v.report.ExpiredBefore = c, c.time
+		}
+	}
+	for _, c := range all {
+		v.signed[c.chain] = true
+		if c.number > 0 && c.file.compare(v.begins.file) >= 0 {
+			v.expected[c.id()] = append(v.expected[c.id()], c)
+		}
+	}
+	if _, err := v.run(); err != nil {
+		return v.report, err
+	}
+	for _, c := range slices.Backward(all) {
+		if len(v.expected[c.id()]) > 0 {
+			problem := fmt.Sprintf("a checkpoint shows that the log had record %s at %s: its end was cut", c.id(), c.time.Format(time.RFC3339))
+			return v.report, &Break{Place{File: c.file.in(dir)}, problem}
+		}
 	}
 	return v.report, nil
 }
@@ -73,7 +100,46 @@ type verifier struct {
 	report Report
 	chain  chain
 	linked map[ID]string // the hash found so far for each record that a chain follows
-	sealed []byte
+
+	begins       checkpoint          // zero unless files have expired
+	expected     map[ID][]checkpoint // those whose records are still to come
+	signed       map[string]bool     // the chains that have a checkpoint
+	mustBeSigned map[int]bool        // the chains that would, if their headers say so
+	uncovered    int                 // this chain's records since its last checkpoint
+}
+
+func (v *verifier) run() (Report, error) {
+	chains, err := listChains(v.dir)
+	if err != nil {
+		return Report{}, err
+	}
+	want := fileName{chain: 1, part: 1}
+	if v.begins.mark != "" {
+		// Expired files that a crash left behind are not checked: the next round deletes them.
+		want = v.begins.file
+		for i, files := range chains {
+			chains[i] = slices.DeleteFunc(files, func(name fileName) bool { return name.compare(want) < 0 })
+		}
+		chains = slices.DeleteFunc(chains, func(files []fileName) bool { return len(files) == 0 })
+		_, v.chain, _ = readHeader(v.dir, want) // what is wrong with it is found below
+	}
+	v.linked = linkedRecords(v.dir, chains)
+	for _, files := range chains {
+		for i, name := range files {
+			if name != want {
+				return v.report, &Break{Place{File: want.in(v.dir)}, "the file is missing"}
+			}
+			if err := v.file(name, i == len(files)-1); err != nil {
+				return v.report, err
+			}
+			v.report.Files++
+			want.part++
+		}
+		v.report.Chains++
+		v.report.Unsigned += v.uncovered
+		v.chain, v.uncovered, want = chain{}, 0, fileName{want.chain + 1, 1}
+	}
+	return v.report, nil
 }
 
 // linkedRecords looks ahead at each chain's first line. It leaves errors for
@@ -102,7 +168,7 @@ func (v *verifier) file(name fileName, last bool) error {
 		if err != nil {
 			return err
 		}
-		if err := v.line(line, at.Line == 1); err != nil {
+		if err := v.line(name, line, at.Line == 1); err != nil {
 			return &Break{at, err.Error()}
 		}
 		unread -= int64(len(line))
@@ -117,7 +183,7 @@ func (v *verifier) file(name fileName, last bool) error {
 	return nil
 }
 
-func (v *verifier) line(line []byte, first bool) error {
+func (v *verifier) line(name fileName, line []byte, first bool) error {
 	var header Record
 	if first {
 		var err error
@@ -143,19 +209,34 @@ func (v *verifier) line(line []byte, first bool) error {
 	if bytes.HasSuffix(line, []byte("\r\n")) {
 		return fmt.Errorf("record %s ends in CRLF: the file's line endings were converted", id)
 	}
-	v.sealed = v.chain.last.seal(append(v.sealed[:0], line[:max(len(line)-sealBytes, 0)]...), 0)
-	if !bytes.Equal(v.sealed, line) {
+	if !v.chain.last.seals(line) {
 		return fmt.Errorf("record %s does not match its hash: it was edited, or the one before it was replaced", id)
 	}
 
 	if _, ok := v.linked[id]; ok {
 		v.linked[id] = v.chain.last.String()
 	}
-	if link := header.Follows; link != nil && v.linked[link.ID] != link.Hash {
+	if link := header.Follows; link != nil && v.linked[link.ID] != link.Hash && !v.expired(link.File) {
 		return fmt.Errorf("this chain follows record %s of %s, which is missing or was rewritten", link.ID, link.File)
 	}
 	if !first {
 		v.report.Records++
+		v.uncovered++
+	}
+	if header.Signed && v.mustBeSigned[name.chain] && !v.signed[v.chain.name] {
+		return fmt.Errorf("chain %s was signed, but has no checkpoint in %s", v.chain.name, checkpointDir(v.dir))
+	}
+	for _, c := range v.expected[id] {
+		if c.hash != v.chain.last.String() {
+			return fmt.Errorf("record %s is not the one that a checkpoint signed: the log was rewritten at or before it", id)
+		}
+		v.uncovered = 0
+		delete(v.expected, id)
 	}
 	return nil
+}
+
+func (v *verifier) expired(file string) bool {
+	name, ok := parseFileName(file)
+	return ok && name.compare(v.begins.file) < 0
 }

@@ -25,6 +25,11 @@ type writer struct {
 	failure atomic.Pointer[error]
 	ticking atomic.Bool
 
+	// For the keeper.
+	signed  bool
+	synced  atomic.Pointer[checkpoint]
+	written atomic.Int64 // bytes, as of the last sync
+
 	// syncMu is held to sync or close files, and is taken before mu.
 	syncMu sync.Mutex
 
@@ -38,10 +43,12 @@ type writer struct {
 	retired    []*openFile // full, but not yet synced and closed
 	dirChanged bool
 	timer      *time.Timer
-	refused    int // records turned away since the failure
+	unsynced   int64 // bytes
+	refused    int   // records turned away since the failure
 }
 
-func openWriter(dir string, maxFileBytes int64) (*writer, error) {
+// openWriter calls announce, unless that is nil, before the chain has any record.
+func openWriter(dir string, maxFileBytes int64, announce func(*writer) error) (*writer, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -63,6 +70,11 @@ func openWriter(dir string, maxFileBytes int64) (*writer, error) {
 	}
 	if w.file, err = createFile(dir, first, fileName{chain: 1}); err != nil {
 		return nil, err
+	}
+	if w.signed = announce != nil; w.signed {
+		if err := errors.Join(syncPath(dir), announce(w)); err != nil {
+			return nil, errors.Join(err, w.file.Close())
+		}
 	}
 	if err := errors.Join(w.flush(), w.sync()); err != nil {
 		return nil, errors.Join(err, w.file.Close())
@@ -127,6 +139,10 @@ func (w *writer) writeLater(fields []byte) {
 
 // The rest of this file runs under mu.
 
+func (w *writer) head() checkpoint {
+	return checkpoint{reachedMark, w.file.name, w.chain.name, w.chain.length, w.chain.last.String(), time.Now()}
+}
+
 func (w *writer) enqueue(fields []byte) {
 	w.clock.stamp(&w.queue)
 	w.queue = append(append(w.queue, fields...), '\n')
@@ -155,6 +171,9 @@ func (w *writer) flush() error {
 		var header buffer
 		w.clock.stamp(&header)
 		header.header(w.chain.last, w.follows)
+		if w.signed {
+			header.raw(`,"signed":true`)
+		}
 		header.raw("\n")
 		if err := w.drain(&header); err != nil {
 			return err
@@ -178,6 +197,7 @@ func (w *writer) drain(queue *buffer) error {
 	written, err := w.file.Write(w.out)
 	if err == nil {
 		w.file.size += int64(written)
+		w.unsynced += int64(written)
 		queue.reset()
 		return nil
 	}

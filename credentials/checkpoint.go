@@ -15,6 +15,11 @@ func (s *Signer) Sign(message []byte) (key ed25519.PublicKey, signature []byte) 
 	return newest.public, ed25519.Sign(newest.private(), message)
 }
 
+// SignCheckpoint is [Signer.Sign] for a backend.
+func (i *Identity) SignCheckpoint(message []byte) (key ed25519.PublicKey, signature []byte) {
+	return i.Public, i.Sign(message)
+}
+
 // PublicKeys returns every key that [Signer.Sign] has ever used.
 func (s *Signer) PublicKeys() (keys []ed25519.PublicKey) {
 	for _, key := range *s.ring.Load() {

@@ -2,12 +2,15 @@ package main
 
 import (
 	"context"
+	"crypto/ed25519"
+	"encoding/base64"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/wirelatch/wirelatch/audit"
+	"github.com/wirelatch/wirelatch/credentials"
 	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/cli"
 	"github.com/wirelatch/wirelatch/internal/sharedaudit"
@@ -112,12 +115,42 @@ func auditSearchCommand(a *app) *cobra.Command {
 }
 
 func auditVerifyCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "verify", Short: "Check every hash, and name the first change", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "verify", Short: "Check every hash and checkpoint, and name the first change", Args: cobra.NoArgs}
+	kept := cmd.Flags().StringArray("checkpoints", nil, "also check those in this `file`, such as the gateway's own log")
+	trusted := cmd.Flags().StringArray("trust", nil, "believe checkpoints signed by this public `key` too")
 	return listing(cmd, func([]string) (audit.Report, error) {
 		dir, err := a.auditDir()
 		if err != nil {
 			return audit.Report{}, err
 		}
-		return cli.VerifyAudit(dir)
+		trust := audit.Trust{Kept: *kept}
+		for _, text := range *trusted {
+			key, err := base64.RawURLEncoding.DecodeString(text)
+			if err != nil || len(key) != ed25519.PublicKeySize {
+				return audit.Report{}, usagef("--trust takes a key as a checkpoint spells it, in 43 characters")
+			}
+			trust.Keys = append(trust.Keys, key)
+		}
+		own, err := a.checkpointKeys(cmd.Context())
+		if err != nil {
+			return audit.Report{}, err
+		}
+		trust.Keys = append(trust.Keys, own...)
+		return cli.VerifyAudit(dir, trust)
 	}, cli.Verified)
+}
+
+func (a *app) checkpointKeys(ctx context.Context) ([]ed25519.PublicKey, error) {
+	settings, err := a.settings()
+	if err != nil {
+		return nil, err
+	}
+	if settings.Shared == nil {
+		return credentials.CheckpointKeys(settings.StateDir)
+	}
+	state, err := access.Open(ctx, settings)
+	if err != nil {
+		return nil, err
+	}
+	return state.Signer.PublicKeys(), state.DB.Close()
 }

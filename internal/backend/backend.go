@@ -68,7 +68,8 @@ func Run(ctx context.Context, options Options) (err error) {
 	if b.identity, err = credentials.OpenIdentity(cfg.Gateway.StateDir); err != nil {
 		return err
 	}
-	if b.audit, err = audit.Open(cfg.Gateway.AuditDir(), audit.Options{AgentBytesPerSecond: cfg.Gateway.AuditRate}); err != nil {
+	keeping := audit.Options{AgentBytesPerSecond: cfg.Gateway.AuditRate, Retention: cfg.Gateway.AuditRetention, Sign: b.identity.SignCheckpoint, Log: b.Log}
+	if b.audit, err = audit.Open(cfg.Gateway.AuditDir(), keeping); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, b.audit.Close()) }()

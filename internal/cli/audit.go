@@ -28,9 +28,9 @@ func errNoLog(dir string) error {
 	return fmt.Errorf("there is no audit log in %s; `wirelatch serve` begins one", dir)
 }
 
-// VerifyAudit is [audit.Verify], except that a log with every file gone does not pass.
-func VerifyAudit(dir string) (audit.Report, error) {
-	report, err := audit.Verify(dir)
+// VerifyAudit is [audit.VerifySigned], except that a log with every file gone does not pass.
+func VerifyAudit(dir string, trust audit.Trust) (audit.Report, error) {
+	report, err := audit.VerifySigned(dir, trust)
 	if err == nil && report.Files == 0 {
 		err = errNoLog(dir)
 	}
@@ -40,6 +40,12 @@ func VerifyAudit(dir string) (audit.Report, error) {
 // Verified reports on an intact log.
 func Verified(report audit.Report) string {
 	text := fmt.Sprintf("The audit log is intact: %s in %s, %s.\n", count(report.Records, "record"), count(report.Files, "file"), count(report.Chains, "chain"))
+	if !report.ExpiredBefore.IsZero() {
+		text += fmt.Sprintf("Retention deleted the records before %s, and signed for it.\n", report.ExpiredBefore.Format(time.RFC3339))
+	}
+	if report.Unsigned > 0 {
+		text += fmt.Sprintf("No checkpoint covers %s at the end of a chain.\n", count(report.Unsigned, "record"))
+	}
 	for _, place := range report.Torn {
 		text += plaintext.Line(place.String()) + ": a crash or a full disk tore this line; nothing ran on the strength of it.\n"
 	}

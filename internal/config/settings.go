@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Settings are the gateway block. Changing them takes a restart.
@@ -30,6 +31,9 @@ type Settings struct {
 	// AuditRate is how many bytes a second one agent may add to the audit log.
 	// Zero means the log's default.
 	AuditRate int64
+
+	// AuditRetention is how long audit records are kept. Zero means for ever.
+	AuditRetention time.Duration
 
 	WireGuard WireGuard
 
@@ -101,6 +105,9 @@ func decodeSettings(b *block) {
 		Advertise: b.text("advertise", ""),
 		Plaintext: b.flag("plaintext"),
 		AuditRate: b.count("audit_rate", 0),
+	}
+	if settings.AuditRetention = b.duration("audit_retention", 0); settings.AuditRetention != 0 && settings.AuditRetention < time.Hour {
+		b.fail(b.at("audit_retention"), `audit_retention is at least "1h"; 90 days are "2160h"`)
 	}
 	if settings.Advertise != "" && !validHostName(settings.Advertise) {
 		b.fail(b.at("advertise"), `advertise is a host name or address alone, such as "gateway.internal"`)

@@ -178,7 +178,7 @@ func (d *demo) finish(ctx context.Context, hold approvals.Hold, r run) error {
 	if err := d.expect(policy.Allow, d.start(ctx, `psql -c "SELECT * FROM orders ORDER BY id"`)); err != nil {
 		return err
 	}
-	report, err := cli.VerifyAudit(d.auditDir())
+	report, err := cli.VerifyAudit(d.auditDir(), audit.Trust{Keys: d.gate.Signer.PublicKeys()})
 	if err == nil {
 		d.out.Print("\n" + cli.Verified(report))
 	}

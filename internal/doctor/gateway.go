@@ -101,7 +101,7 @@ func stateOf(settings config.Settings) Finding {
 	case info.Mode().Perm()&0o077 != 0:
 		return found(Failed, "it holds keys, and its mode %04o opens it to other users", info.Mode().Perm()).mend("chmod 700 it.")
 	case unix.Statfs(dir, &disk) == nil && disk.Blocks > 0 && float64(disk.Bavail)*float64(disk.Bsize) < leastFree:
-		return found(Warning, "its disk has less than 256 MiB free, and a gateway that cannot record denies everything").mend("Free some space, or move old files out of %s.", settings.AuditDir())
+		return found(Warning, "its disk has less than 256 MiB free, and a gateway that cannot record denies everything").mend("Free some space, or set audit_retention to delete the old files of %s.", settings.AuditDir())
 	}
 	return found(Passed, "it is private and writable")
 }

@@ -115,7 +115,8 @@ func (s *Server) openState(ctx context.Context, settings config.Settings, parts 
 	parts.Holds, parts.Access, parts.Signer = approvals.NewQueue(s.state.DB), s.state, s.state.Signer
 	s.shareAudit(settings, parts.Log)
 	parts.Holds.Exclude = s.state.Replica.Lock
-	if parts.Audit, err = audit.Open(settings.AuditDir(), audit.Options{AgentBytesPerSecond: settings.AuditRate}); err != nil {
+	options := audit.Options{AgentBytesPerSecond: settings.AuditRate, Retention: settings.AuditRetention, Sign: parts.Signer.Sign, Log: parts.Log}
+	if parts.Audit, err = audit.Open(settings.AuditDir(), options); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, parts.Audit)
