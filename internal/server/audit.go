@@ -13,6 +13,9 @@ func (s *Server) shareAudit(settings config.Settings, log *slog.Logger) {
 	if s.state.Replica == nil {
 		return
 	}
-	s.shipper = &sharedaudit.Shipper{DB: s.state.DB, Dir: settings.AuditDir(), Bookmark: filepath.Join(settings.StateDir, "audit.shipped"), Log: log}
+	s.shipper = &sharedaudit.Shipper{
+		DB: s.state.DB, Dir: settings.AuditDir(), Bookmark: filepath.Join(settings.StateDir, "audit.shipped"),
+		Retention: settings.AuditRetention, Log: log,
+	}
 	s.closers = append(s.closers, s.shipper)
 }

@@ -8,8 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/wirelatch/wirelatch/audit"
+	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 	"github.com/wirelatch/wirelatch/internal/pgtest"
 	"github.com/wirelatch/wirelatch/internal/sharedaudit"
 	"github.com/wirelatch/wirelatch/internal/store"
@@ -109,4 +111,11 @@ func TestASearchFindsWhatTheFilesHave(t *testing.T) {
 			t.Errorf("%q: %v", place, err)
 		}
 	}
+
+	shipper.Retention = time.Nanosecond
+	go shipper.Run(t.Context())
+	gatewaytest.Eventually(t, "old records to go", func() bool {
+		_, _, err := source.Get(t.Context(), found.Place)
+		return errors.Is(err, audit.ErrNoRecord)
+	})
 }

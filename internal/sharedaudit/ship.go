@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	shipEvery = 250 * time.Millisecond
+	shipEvery  = 250 * time.Millisecond
+	pruneEvery = time.Minute
 
 	// lastShipment is how long a gateway that is stopping goes on copying.
 	lastShipment = 3 * time.Second
@@ -28,17 +29,25 @@ const (
 
 // A Shipper copies one folder. Copying a record twice does no harm.
 type Shipper struct {
-	DB       *sql.DB
-	Dir      string
-	Bookmark string // the file that says how far it has come
-	Log      *slog.Logger
+	DB        *sql.DB
+	Dir       string
+	Bookmark  string        // the file that says how far it has come
+	Retention time.Duration // zero keeps everything
+	Log       *slog.Logger
 }
 
 // Run copies new records until ctx ends.
 func (s Shipper) Run(ctx context.Context) {
-	failing := false
+	var (
+		pruned  time.Time
+		failing bool
+	)
 	for ticks := time.Tick(shipEvery); ; {
 		err := s.ship(ctx)
+		if err == nil && s.Retention > 0 && time.Since(pruned) > pruneEvery {
+			pruned = time.Now()
+			_, err = s.DB.ExecContext(ctx, `DELETE FROM audit_records WHERE micros < $1`, pruned.Add(-s.Retention).UnixMicro())
+		}
 		if err != nil && !failing && ctx.Err() == nil {
 			s.Log.Warn("the shared audit is falling behind this replica's files, and will catch up", "error", err)
 		}
