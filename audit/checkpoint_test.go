@@ -64,6 +64,17 @@ func TestCheckpointsFindACutTail(t *testing.T) {
 		"was cut": func(s *signedLog) {
 			must(t, rewrite(fileName{2, 2}.in(s.dir), func(text string) string { return text[:len(text)-1] }))
 		},
+		"was rewritten at": func(s *signedLog) {
+			_, forged, err := readHeader(s.dir, fileName{2, 2})
+			must(t, err)
+			must(t, rewrite(fileName{2, 2}.in(s.dir), func(text string) string {
+				var out []byte
+				for line := range strings.Lines(strings.ReplaceAll(text, "coder", "other")) {
+					out = forged.last.seal(append(out, line[:len(line)-sealBytes]...), len(out))
+				}
+				return string(out)
+			}))
+		},
 		"a checkpoint shows": func(s *signedLog) { s.remove(t, "/000002-*") },
 		"has no checkpoint":  func(s *signedLog) { s.remove(t, "/000002-000002*"); s.remove(t, "-checkpoints/*") },
 		"unknown key":        func(s *signedLog) { s.trust.Keys = nil },
@@ -109,6 +120,22 @@ func TestRetentionIsToldFromTampering(t *testing.T) {
 	}
 	s.remove(t, "/000002-*")
 	s.want(t, "000002-000002.jsonl: the file is missing")
+}
+
+func TestTheFileInUseExpiresToo(t *testing.T) {
+	s := newSignedLog(t)
+	s.options.Retention = time.Hour
+	log := open(t, s.dir, s.options)
+	decide(t, log, allowed("coder", "old"))
+	must(t, log.keeper.expire(time.Now()))
+	if report := s.want(t, ""); report.Records != 9 {
+		t.Errorf("before any is due, report is %+v", report)
+	}
+	must(t, log.keeper.expire(time.Now().Add(2*time.Hour)))
+	decide(t, log, allowed("coder", "new"))
+	must(t, log.Close())
+	wantRecords(t, readAll(t, s.dir), EventRetention, "new")
+	s.want(t, "")
 }
 
 func TestARunningLogIsSignedAndIndexedAndKept(t *testing.T) {
