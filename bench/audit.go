@@ -145,7 +145,7 @@ func writeAuditLog(ctx context.Context, dir string) (oldest string, err error) {
 		who := random.IntN(20)
 		action := &policy.Action{Agent: fmt.Sprint("agent-", who), Endpoint: "shop"}
 		decision := policy.Decision{Verdict: policy.Allow, Rule: &policy.Rule{Name: fmt.Sprint("rule-", who), Verdict: policy.Allow}}
-		entry := &audit.Entry{Action: action, Protocol: "postgres", Client: fmt.Sprint("10.0.0.7:", 40000+who), TokenID: "k3m6x2abq7w4e5rt"}
+		entry := &audit.Entry{Action: action, Protocol: "postgres", Client: fmt.Sprint("10.0.0.7:", 40000+who), TokenID: "k3m6x2abq7w4e5rt"} //nolint:gosec // an id, not a token
 		effect := policy.Effect{Verb: "select", Target: web.Paths.Target("public.orders")}
 		switch {
 		case i == 0:

@@ -83,7 +83,7 @@ func benchStatements(ctx context.Context, b *bench) error {
 		if conns[i], err = pgconn.Connect(ctx, url); err != nil {
 			return err
 		}
-		defer conns[i].Close(ctx) //nolint:errcheck // it only tidies up
+		defer conns[i].Close(ctx)
 	}
 
 	fmt.Println()
@@ -153,7 +153,7 @@ func readQueries(folder string) (schema string, kind statementKind, err error) {
 	}
 	var queries []string
 	for _, path := range paths {
-		text, err := os.ReadFile(path) //nolint:gosec // the user names the folder
+		text, err := os.ReadFile(path)
 		if err != nil {
 			return "", kind, err
 		}

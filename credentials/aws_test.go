@@ -129,7 +129,7 @@ func startS3(t *testing.T) (server *httptest.Server, forms *sync.Map) {
 		switch {
 		case err != nil || (r.Method == http.MethodGet && !found):
 			w.WriteHeader(http.StatusForbidden)
-			fmt.Fprintf(w, "<Error><Code>%s</Code><Message>%v</Message></Error>", cmp.Or(err, errors.New("NoSuchKey")), r.Header) //nolint:gosec // echoing is the point
+			fmt.Fprintf(w, "<Error><Code>%s</Code><Message>%v</Message></Error>", cmp.Or(err, errors.New("NoSuchKey")), r.Header)
 		case r.Method == http.MethodGet:
 			w.Header().Set("X-Amz-Checksum-Crc32", crc(stored.([]byte)))
 			http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(stored.([]byte)))

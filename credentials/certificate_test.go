@@ -41,7 +41,7 @@ func TestClientCertificate(t *testing.T) {
 	first, second := selfSigned(t, "first", time.Hour), selfSigned(t, "second", time.Hour)
 	upstream := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Connection", "close")
-		fmt.Fprint(w, r.TLS.PeerCertificates[0].Subject.CommonName) //nolint:gosec // the test's own names
+		fmt.Fprint(w, r.TLS.PeerCertificates[0].Subject.CommonName)
 	}))
 	upstream.TLS = &tls.Config{ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
 	upstream.TLS.ClientCAs.AppendCertsFromPEM([]byte(first.certificate + second.certificate))

@@ -183,7 +183,7 @@ func echo(accepts func(*http.Request) bool) http.HandlerFunc {
 		case "/split":
 			w.Header().Set("Trailer", "Echo")
 			for _, b := range []byte(text) {
-				_, _ = w.Write([]byte{b}) //nolint:gosec // echoing is the point
+				_, _ = w.Write([]byte{b})
 				w.(http.Flusher).Flush()
 			}
 			w.Header().Set("Echo", r.Header.Get("Authorization"))
@@ -192,7 +192,7 @@ func echo(accepts func(*http.Request) bool) http.HandlerFunc {
 			_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\n"+r.Header.Get("Authorization")+"\r\n\r\n")
 			conn.Close()
 		default:
-			_, _ = io.WriteString(w, text) //nolint:gosec // echoing is the point
+			_, _ = io.WriteString(w, text)
 		}
 	}
 }

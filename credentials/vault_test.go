@@ -74,7 +74,7 @@ func TestVault(t *testing.T) {
 	}
 
 	t.Setenv("VAULT_TOKEN", "")
-	check(t, os.WriteFile(filepath.Join(os.Getenv("HOME"), ".vault-token"), []byte(reader+"\n"), 0o600)) //nolint:gosec // the test's own folder
+	check(t, os.WriteFile(filepath.Join(os.Getenv("HOME"), ".vault-token"), []byte(reader+"\n"), 0o600))
 	if _, err := read("old/kv/data/api", "token"); !strings.Contains(fmt.Sprint(err), "permission denied") {
 		t.Errorf("outside the token's policy: %v", err)
 	}

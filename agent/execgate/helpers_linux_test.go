@@ -61,7 +61,7 @@ func gated(command []string) int {
 	must(0, unix.Sendmsg(socket, []byte{0}, unix.UnixRights(int(fd)), nil, 0))
 	unix.Close(int(fd))
 	unix.Close(socket)
-	child := exec.Command(command[0], command[1:]...) //nolint:gosec // the test names it
+	child := exec.Command(command[0], command[1:]...)
 	child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
 	if err := child.Run(); err != nil {
 		fmt.Println(err)

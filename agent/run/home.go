@@ -56,7 +56,7 @@ func (l *layout) addHome(agent, dir string, options Options) error {
 		}
 	}
 	store := filepath.Join(home, homesDir, agent)
-	if err := os.MkdirAll(store, 0o700); err != nil { //nolint:gosec // the user's own
+	if err := os.MkdirAll(store, 0o700); err != nil {
 		options.notify("the command's home is empty, and will not be kept: %v", err)
 		l.add(sandbox.Private, home)
 		return nil

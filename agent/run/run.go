@@ -83,5 +83,5 @@ func Unconfined(gateway *Gateway, options Options) error {
 		return fmt.Errorf("%s: %w", options.Command[0], errors.Unwrap(err))
 	}
 	environ := gateway.environment.Apply(os.Environ())
-	return fmt.Errorf("%s: %w", program, syscall.Exec(program, options.Command, environ)) //nolint:gosec // the user names it
+	return fmt.Errorf("%s: %w", program, syscall.Exec(program, options.Command, environ))
 }

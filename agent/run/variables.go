@@ -23,15 +23,15 @@ const unreachable = `SSH_AUTH_SOCK SSH_AGENT_PID SSH_ASKPASS GIT_ASKPASS GPG_AGE
 	TMPDIR XDG_CACHE_HOME XDG_STATE_HOME GOCACHE GOMODCACHE npm_config_cache NPM_CONFIG_CACHE CLAUDE_CONFIG_DIR CODEX_HOME
 	GIT_CONFIG_COUNT WIRELATCH_CONFIG`
 
-// credentialPlaces name files or folders of credentials.
-const credentialPlaces = `KUBECONFIG AWS_CONFIG_FILE NETRC PGPASSFILE PGSERVICEFILE PGSSLKEY XAUTHORITY GNUPGHOME DOCKER_CONFIG DOCKER_CERT_PATH
+// loginPlaces name files or folders of credentials.
+const loginPlaces = `KUBECONFIG AWS_CONFIG_FILE NETRC PGPASSFILE PGSERVICEFILE PGSSLKEY XAUTHORITY GNUPGHOME DOCKER_CONFIG DOCKER_CERT_PATH
 	GH_CONFIG_DIR CLOUDSDK_CONFIG AZURE_CONFIG_DIR NPM_CONFIG_USERCONFIG PASSWORD_STORE_DIR CLAUDE_CONFIG_DIR CODEX_HOME KRB5CCNAME`
 
 // variables returns the command's environment, and the paths of credentials that
 // the user's own pointed to. Keep never passes on one that the gateway reads.
 func (g *Gateway) variables(environ, keep []string) (variables, credentialFiles []string) {
 	name, value := regexp.MustCompile(secretName), regexp.MustCompile(secretValue)
-	gone, places := strings.Fields(unreachable), strings.Fields(credentialPlaces)
+	gone, places := strings.Fields(unreachable), strings.Fields(loginPlaces)
 	for _, entry := range environ {
 		key, text, _ := strings.Cut(entry, "=")
 		isPlace, isSecret := slices.Contains(places, key), name.MatchString(key)

@@ -47,7 +47,7 @@ func backendCommand(a *app) *cobra.Command {
 			cmd.Printf("What this machine offers is in %s. Next time, leave out --join and --root.\n", options.ConfigPath)
 		} else if len(*roots) > 0 || *readOnly {
 			return usagef("--root and --read-only go with --join; afterwards, edit %s", options.ConfigPath)
-		} else if _, err := os.Stat(options.ConfigPath); err != nil { //nolint:gosec // the operator names it
+		} else if _, err := os.Stat(options.ConfigPath); err != nil {
 			return fmt.Errorf("%w; first get a code with `wirelatch backend add NAME` where the gateway runs, and give it with --join", err)
 		}
 		return backend.Run(untilStopped(cmd), options)

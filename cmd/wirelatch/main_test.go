@@ -92,7 +92,7 @@ func startPostgres(ts *testscript.TestScript, _ bool, args []string) {
 func startAPI(ts *testscript.TestScript, _ bool, args []string) {
 	api := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		fmt.Fprintf(w, "real token: %t, %d bytes\n", r.Header.Get("Authorization") == "Bearer "+args[0], len(body)) //nolint:gosec // it repeats no text
+		fmt.Fprintf(w, "real token: %t, %d bytes\n", r.Header.Get("Authorization") == "Bearer "+args[0], len(body))
 	}))
 	ts.Defer(api.Close)
 	ts.Setenv("API", api.Listener.Addr().String())

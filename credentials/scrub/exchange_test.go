@@ -105,7 +105,7 @@ func expectNext(t *testing.T, stream io.Reader, want string) {
 }
 
 func flush(w http.ResponseWriter, text string) {
-	_, _ = io.WriteString(w, text) //nolint:gosec // echoing is the point
+	_, _ = io.WriteString(w, text)
 	w.(http.Flusher).Flush()
 }
 

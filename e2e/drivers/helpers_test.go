@@ -60,7 +60,7 @@ allow "read" {
 type environment []string
 
 func (e environment) command(t *testing.T, argv ...string) *exec.Cmd {
-	cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...) //nolint:gosec // the tests name the programs
+	cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
 	cmd.Env = append(slices.Clone(e), "LC_ALL=C.UTF-8", "PATH="+os.Getenv("PATH"))
 	return cmd
 }

@@ -72,7 +72,7 @@ func newWorld(t *testing.T, settings ...string) world {
 	api := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		w.Header().Set("Content-Type", "text/plain")
-		fmt.Fprintf(w, "%s known=%t %s", r.Method, r.Header.Get("Authorization") == "Bearer the-real-secret", body) //nolint:gosec // plain text
+		fmt.Fprintf(w, "%s known=%t %s", r.Method, r.Header.Get("Authorization") == "Bearer the-real-secret", body)
 	}))
 	t.Cleanup(api.Close)
 	policy := mcpPolicy + gatewaytest.PostgresEndpoint(t, db, db.Address(), "") + fmt.Sprintf(`

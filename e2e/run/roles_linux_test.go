@@ -20,7 +20,7 @@ var roles = map[string]func(args []string) error{
 	"become-user": becomeUser,
 	"dial": func(args []string) error {
 		for _, address := range args[1:] {
-			if _, err := net.Dial(args[0], address); err == nil { //nolint:gosec // the test's own listeners
+			if _, err := net.Dial(args[0], address); err == nil {
 				return nil
 			}
 		}
@@ -30,7 +30,7 @@ var roles = map[string]func(args []string) error{
 		for i := 0; i < len(args); i += 2 {
 			listener, err := net.Listen(args[i], args[i+1])
 			if err == nil {
-				_, err = net.Dial(args[i], listener.Addr().String()) //nolint:gosec // its own listener
+				_, err = net.Dial(args[i], listener.Addr().String())
 			}
 			if err != nil {
 				return err
@@ -94,7 +94,7 @@ func becomeUser(args []string) error {
 			return errno
 		}
 	}
-	return syscall.Exec(args[1], args[1:], os.Environ()) //nolint:gosec // the test names it
+	return syscall.Exec(args[1], args[1:], os.Environ())
 }
 
 // ownDev replaces /dev with one that has a net folder and the usual devices.

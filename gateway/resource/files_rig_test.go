@@ -108,7 +108,7 @@ func (s *site) at(name string) string { return filepath.Join(s.root, name) }
 
 func (s *site) put(name, content string) {
 	s.t.Helper()
-	s.must(errors.Join(os.MkdirAll(filepath.Dir(s.at(name)), 0o700), os.WriteFile(s.at(name), []byte(content), 0o600))) //nolint:gosec // the test names it
+	s.must(errors.Join(os.MkdirAll(filepath.Dir(s.at(name)), 0o700), os.WriteFile(s.at(name), []byte(content), 0o600)))
 }
 
 func (s *site) has(name, want string) {

@@ -371,7 +371,7 @@ func TestSecretsStayOutOfReplies(t *testing.T) {
 			endpoint "tool" "show" {
 			  command = ["cat"]
 			  reads   = [endpoint.work]
-			}`), 0o600)) //nolint:gosec // the test's own file
+			}`), 0o600))
 		test(t, s)
 		output, err := s.RunTool(t.Context(), agentapi.ToolCall{Tool: "show", Args: []string{"work/settings.yml"}})
 		if s.must(err); !strings.HasPrefix(string(output.Stdout), "token: [redacted]") {

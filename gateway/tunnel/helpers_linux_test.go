@@ -82,7 +82,7 @@ func must(t *testing.T, err error) {
 
 func (w *world) write(t *testing.T, name, content string) {
 	t.Helper()
-	must(t, os.WriteFile(filepath.Join(w.dir, name), []byte(content), 0o600)) //nolint:gosec // the test names it
+	must(t, os.WriteFile(filepath.Join(w.dir, name), []byte(content), 0o600))
 }
 
 // serveAPI answers on ports 443 and 80.
@@ -102,7 +102,7 @@ func (w *world) serveAPI(t *testing.T) {
 				body, _ := io.ReadAll(r.Body)
 				fmt.Fprintf(out, "%x", sha256.Sum256(body))
 			default:
-				fmt.Fprintf(out, "host %s, logged in %t", r.Host, r.Header.Get("Authorization") == "Bearer "+apiToken) //nolint:gosec // no browser reads it
+				fmt.Fprintf(out, "host %s, logged in %t", r.Host, r.Header.Get("Authorization") == "Bearer "+apiToken)
 			}
 		}),
 	}

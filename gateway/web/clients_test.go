@@ -16,7 +16,7 @@ import (
 var schemes = map[string]bool{"HTTPS": false, "plain": true}
 
 func greetTheSecret(w http.ResponseWriter, r *http.Request) {
-	fmt.Fprint(w, "welcome=", r.Header.Get("Authorization") == "Bearer "+secret) //nolint:gosec // a bool
+	fmt.Fprint(w, "welcome=", r.Header.Get("Authorization") == "Bearer "+secret)
 }
 
 func TestPythonAndNode(t *testing.T) {

@@ -27,7 +27,7 @@ func leakGRPC(w http.ResponseWriter, r *http.Request) {
 	packer.Close()
 	for compressed, message := range [][]byte{[]byte(login), packed.Bytes()} {
 		for _, c := range append(binary.BigEndian.AppendUint32([]byte{byte(compressed)}, uint32(len(message))), message...) { //nolint:gosec // both are small
-			_, _ = w.Write([]byte{c}) //nolint:gosec // echoing is the point
+			_, _ = w.Write([]byte{c})
 			_ = http.NewResponseController(w).Flush()
 		}
 	}

@@ -45,7 +45,7 @@ func newSharedKeys(stateKey string) (sharedKeys, error) {
 
 // seal binds a key to its name, so that no row can stand in for another.
 func (k sharedKeys) seal(name string, content []byte) []byte {
-	return k.aead.Seal(nil, nil, content, []byte(name)) //nolint:gosec // this AEAD makes its own nonce
+	return k.aead.Seal(nil, nil, content, []byte(name))
 }
 
 func (sharedKeys) Place(name string) string { return name + " in the shared database" }

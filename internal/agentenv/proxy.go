@@ -80,7 +80,7 @@ func ownHosts(cfg *config.Config) []string {
 // earlier bundle of ours, whose CA is left out.
 func systemRoots() []byte {
 	for _, path := range append([]string{os.Getenv("SSL_CERT_FILE")}, systemBundles...) {
-		if content, err := os.ReadFile(path); err == nil { //nolint:gosec // the operator names it
+		if content, err := os.ReadFile(path); err == nil {
 			roots, _, _ := bytes.Cut(content, []byte(gatewayMark))
 			return certificatesOf(roots)
 		}

@@ -117,7 +117,7 @@ func WriteFile(file *os.File, p []byte) (int, error) {
 	if len(p) > 0 && len(p) <= smallWrite {
 		n, _, errno := syscall.RawSyscall(unix.SYS_WRITE, file.Fd(), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p))) //nolint:gosec // as the syscall package does
 		if errno == 0 {
-			written = int(n) //nolint:gosec // at most len(p)
+			written = int(n)
 		}
 		if written == len(p) {
 			return written, nil

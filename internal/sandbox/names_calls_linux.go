@@ -173,7 +173,7 @@ func (g *NameGuard) locate(call *seccomp.Call, folder, address uint64) (p guarde
 	cut := len(strings.TrimRight(text, "/")) - len(last)
 	how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS}
 	var err error = unix.EAGAIN
-	for tries := 0; err == unix.EAGAIN && tries < 100; tries++ { //nolint:errorlint // any rename on the machine can disturb a path with .. in it
+	for tries := 0; err == unix.EAGAIN && tries < 100; tries++ { // any rename on the machine can disturb a path with .. in it
 		p.folder, err = unix.Openat2(g.Root, text[:cut], how)
 	}
 	if err != nil {
@@ -185,7 +185,7 @@ func (g *NameGuard) locate(call *seccomp.Call, folder, address uint64) (p guarde
 		return p, false
 	}
 	var stat unix.Statx_t
-	p.name, p.exists = text[cut:], unix.Statx(p.folder, last, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_TYPE, &stat) != unix.ENOENT //nolint:errorlint // a bare errno
+	p.name, p.exists = text[cut:], unix.Statx(p.folder, last, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_TYPE, &stat) != unix.ENOENT
 	p.isFolder, p.mounted = stat.Mode&unix.S_IFMT == unix.S_IFDIR, stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
 	return p, true
 }

@@ -27,7 +27,7 @@ func (r *Replica) Fill(ctx context.Context, from *sql.DB, keys map[string][]byte
 	defer tx.Rollback() //nolint:errcheck // it does nothing after a commit
 	for table := range strings.SplitSeq("keys,"+names, ",") {
 		var used bool
-		if _, err := tx.ExecContext(ctx, `LOCK TABLE `+table); err != nil { //nolint:gosec // the migrations name the tables
+		if _, err := tx.ExecContext(ctx, `LOCK TABLE `+table); err != nil {
 			return 0, err
 		}
 		if err := tx.QueryRowContext(ctx, `SELECT EXISTS (SELECT FROM `+table+`)`).Scan(&used); err != nil {

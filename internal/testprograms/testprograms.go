@@ -44,7 +44,7 @@ func installed(t testing.TB, path string) string {
 // leaveOut skips the test, once it is on the list that scripts/test prints.
 func leaveOut(t testing.TB, list, program string) {
 	t.Helper()
-	file, err := os.OpenFile(list, os.O_WRONLY|os.O_APPEND, 0) //nolint:gosec // scripts/test names it
+	file, err := os.OpenFile(list, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		t.Fatal(err)
 	}

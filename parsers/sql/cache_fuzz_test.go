@@ -111,7 +111,7 @@ func FuzzTheCacheChangesNothing(f *testing.F) {
 	contexts := cacheContexts(f)
 	for _, template := range cacheTemplates {
 		for seed := range *cacheSeeds {
-			f.Add(template, uint64(seed)) //nolint:gosec // it is not negative
+			f.Add(template, uint64(seed))
 		}
 	}
 	f.Fuzz(func(t *testing.T, template string, seed uint64) {

@@ -2,7 +2,7 @@ package git_test
 
 import (
 	"net/http"
-	"net/http/cgi"
+	"net/http/cgi" //nolint:gosec // it runs git for the test's own server
 	"net/http/httptest"
 	"os/exec"
 	"strings"

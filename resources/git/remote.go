@@ -145,10 +145,10 @@ func (r *repository) mustBeOwnersFolder(remote, folder string) {
 func serverOf(url string) string {
 	scheme, rest, hasScheme := strings.Cut(url, "://")
 	host, _, _ := strings.Cut(rest, "/")
-	switch {
-	case scheme == "https" || scheme == "http":
+	switch scheme {
+	case "https", "http":
 		return scheme + "://" + host[strings.LastIndex(host, "@")+1:] + "/"
-	case scheme == "ssh":
+	case "ssh":
 		return "ssh://" + host + "/"
 	}
 	host, rest, hasColon := strings.Cut(url, ":")

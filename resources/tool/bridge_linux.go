@@ -58,7 +58,7 @@ func (l *launch) bridge(ctx context.Context, b *bubblewrap) error {
 	if err != nil {
 		return err
 	}
-	ours, theirs := os.NewFile(uintptr(pair[0]), "bridge"), os.NewFile(uintptr(pair[1]), "bridge") //nolint:gosec // a descriptor is never negative
+	ours, theirs := os.NewFile(uintptr(pair[0]), "bridge"), os.NewFile(uintptr(pair[1]), "bridge")
 	defer ours.Close()
 	l.afterwards(func() { theirs.Close() })
 	conn, err := net.FileConn(ours)
@@ -77,7 +77,7 @@ func (l *launch) bridge(ctx context.Context, b *bubblewrap) error {
 // serveBridge takes over what [Bridge] sent. Once that is closed, the tool's calls to it fail.
 func (l *launch) serveBridge(ctx context.Context, fds []int) {
 	if l.way != nil && len(fds) > 0 {
-		file := os.NewFile(uintptr(fds[0]), "listener") //nolint:gosec // a descriptor is never negative
+		file := os.NewFile(uintptr(fds[0]), "listener")
 		listener, _ := net.FileListener(file)
 		file.Close()
 		if tcp, ok := listener.(*net.TCPListener); ok {
@@ -129,7 +129,7 @@ func Bridge(args []string) error {
 			return err
 		}
 		defer file.Close()
-		fds = append(fds, int(file.Fd())) //nolint:gosec // a descriptor fits
+		fds = append(fds, int(file.Fd()))
 	}
 	if strings.Contains(args[0], handNames) {
 		root, err := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)

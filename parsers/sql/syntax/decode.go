@@ -161,7 +161,7 @@ func (d *decoder) fields(field, kind string, depth int) {
 		node.kids = d.take(mark)
 	}
 	n := d.push(field, node.text, node.form)
-	n.kids, n.at = node.kids, int32(at) //nolint:gosec // it is below MaxBytes
+	n.kids, n.at = node.kids, int32(at)
 }
 
 func (d *decoder) location() int {
