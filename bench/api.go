@@ -4,13 +4,14 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
-	"encoding/pem"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"strings"
+
+	"github.com/wirelatch/wirelatch/credentials"
 )
 
 // An api is an upstream server. It runs in a process of its own, as a real one
@@ -32,19 +33,23 @@ var apiHandlers = map[string]func(api) http.Handler{
 
 // A runningAPI is behind TLS, and answers only requests with the real token.
 type runningAPI struct {
-	Address     string
-	Certificate string // PEM
-
-	stop func()
+	Address   string // with a name, as iron-proxy serves no bare address
+	Authority string // in PEM
 }
 
-func (a api) start(ctx context.Context) (running runningAPI, err error) {
+func (a runningAPI) base() string { return "https://" + a.Address }
+
+// startAPI runs the server until the suite ends.
+func (b *bench) startAPI(ctx context.Context, a api) (running runningAPI, err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return running, err
 	}
-	description, _ := json.Marshal(a) // only strings
 	command := exec.CommandContext(ctx, self)
+	if command.Dir, err = b.tempDir(nil); err != nil {
+		return running, err
+	}
+	description, _ := json.Marshal(a) // only strings
 	command.Env = append(os.Environ(), apiVariable+"="+string(description))
 	lifeline, err := command.StdinPipe()
 	if err != nil {
@@ -57,13 +62,11 @@ func (a api) start(ctx context.Context) (running runningAPI, err error) {
 	if err := command.Start(); err != nil {
 		return running, err
 	}
-	running.stop = func() {
+	b.atEnd(func() {
 		lifeline.Close()
 		_ = command.Wait() // it only tidies up
-	}
-	if err = json.NewDecoder(output).Decode(&running); err != nil {
-		running.stop()
-	}
+	})
+	err = json.NewDecoder(output).Decode(&running)
 	return running, err
 }
 
@@ -71,6 +74,15 @@ func (a api) start(ctx context.Context) (running runningAPI, err error) {
 func beAPI(description string) error {
 	var a api
 	if err := json.Unmarshal([]byte(description), &a); err != nil {
+		return err
+	}
+	// The certificate is of the gateway's own kind, so that handshakes cost the same.
+	authority, err := credentials.OpenAuthority(".")
+	if err != nil {
+		return err
+	}
+	leaf, err := authority.Leaf("localhost", tunnelAPIName)
+	if err != nil {
 		return err
 	}
 	handler := apiHandlers[a.Name](a)
@@ -81,13 +93,13 @@ func beAPI(description string) error {
 		}
 		handler.ServeHTTP(w, r)
 	}))
-	server.TLS = &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{*leaf}, NextProtos: []string{"h2", "http/1.1"}}
 	server.EnableHTTP2 = true
 	server.StartTLS()
-	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	if err := json.NewEncoder(os.Stdout).Encode(runningAPI{Address: server.Listener.Addr().String(), Certificate: string(certificate)}); err != nil {
+	address := strings.Replace(server.Listener.Addr().String(), "127.0.0.1", "localhost", 1)
+	if err := json.NewEncoder(os.Stdout).Encode(runningAPI{Address: address, Authority: string(authority.CertificatePEM())}); err != nil {
 		return err
 	}
-	_, err := io.Copy(io.Discard, os.Stdin)
+	_, err = io.Copy(io.Discard, os.Stdin)
 	return err
 }

@@ -3,11 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/wirelatch/wirelatch/internal/starter"
@@ -30,12 +27,10 @@ func benchExec(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	defer g.stop()
 	ungated, err := b.startGateway(ctx, "agent \"coder\" {}", nil)
 	if err != nil {
 		return err
 	}
-	defer ungated.stop()
 	for _, shells := range []int{1, 4} {
 		var without, with []float64
 		measure := func(g *gateway, rates *[]float64) func(context.Context) (float64, error) {
@@ -50,33 +45,27 @@ func benchExec(ctx context.Context, b *bench) error {
 			return err
 		}
 		if with != nil {
-			printRow([]string{"  µs that the gate adds to each", "", fmt.Sprintf("%.0f", 1e6/median(with)-1e6/median(without)), ""})
+			printRow([]string{"  µs that the gate adds to each", "", fmt.Sprintf("%.0f", 1e6/median(with)-1e6/median(without))})
 		}
 	}
 	return nil
 }
 
 func (b *bench) startPrograms(ctx context.Context, g *gateway, shells int) (float64, error) {
-	project, err := os.MkdirTemp("", "wirelatch-bench-")
-	if err != nil {
-		return 0, err
-	}
-	defer os.RemoveAll(project)
-	binary, err := filepath.Abs(b.binary)
+	project, err := b.tempDir(nil)
 	if err != nil {
 		return 0, err
 	}
 	each := max(1, int(b.duration/time.Millisecond)/shells)
-	command := exec.CommandContext(ctx, binary, "run", "-c", filepath.Join(g.dir, "wirelatch.hcl"), "coder", "--", "sh", "-c", execLoop, "sh", strconv.Itoa(shells), strconv.Itoa(each))
-	var complaints strings.Builder
-	command.Dir, command.Stderr = project, &complaints
-	output, err := command.Output()
+	command := exec.CommandContext(ctx, b.binary, "run", "-c", g.config, "coder", "--", "sh", "-c", execLoop, "sh", strconv.Itoa(shells), strconv.Itoa(each))
+	command.Dir = project
+	output, err := outputOf(command)
 	var began, ended time.Duration
 	if err == nil {
-		_, err = fmt.Sscan(string(output), &began, &ended)
+		_, err = fmt.Sscan(output, &began, &ended)
 	}
 	if err != nil {
-		return 0, fmt.Errorf("wirelatch run: %w\n%s", err, &complaints)
+		return 0, err
 	}
 	return float64(each*shells) / (ended - began).Seconds(), nil
 }

@@ -5,70 +5,50 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
-	"time"
 
-	"github.com/wirelatch/wirelatch/internal/scratchpg"
+	"github.com/wirelatch/wirelatch/agent/client"
 )
+
+const gatewayBlock = `gateway {
+  postgres = %q
+  proxy    = %q
+  console  = %q
+  %s
+}
+agent "bench" {}
+`
 
 // A gateway is the real binary, serving the agent "bench".
 type gateway struct {
-	env     map[string]string // what `wirelatch env` gave the agent
-	dir     string
-	process *exec.Cmd
+	process
+	env    map[string]string // what `wirelatch env` gave the agent
+	dir    string
+	config string
 }
 
-// startGateway serves hcl, which may name the files given beside it.
-func (b *bench) startGateway(ctx context.Context, hcl string, files map[string]string) (_ *gateway, err error) {
-	g := &gateway{}
-	if g.dir, err = os.MkdirTemp("", "wirelatch-bench-"); err != nil {
+// startGateway serves hcl, which may name the files given beside it, until the suite ends.
+func (b *bench) startGateway(ctx context.Context, hcl string, files map[string]string) (*gateway, error) {
+	dir, dirErr := b.tempDir(files)
+	listeners, err := freeAddresses(3)
+	if err := errors.Join(dirErr, err); err != nil {
 		return nil, err
 	}
-	defer func() {
-		if err != nil {
-			g.stop()
-		}
-	}()
-	postgres, postgresErr := scratchpg.FreePort()
-	proxy, proxyErr := scratchpg.FreePort()
-	console, consoleErr := scratchpg.FreePort()
-	path := filepath.Join(g.dir, "wirelatch.hcl")
-	hcl = fmt.Sprintf("gateway {\n postgres = \"127.0.0.1:%d\"\n proxy = \"127.0.0.1:%d\"\n console = \"127.0.0.1:%d\"\n%s\n}\nagent \"bench\" {}\n%s", postgres, proxy, console, b.settings, hcl)
-	err = errors.Join(postgresErr, proxyErr, consoleErr, os.WriteFile(path, []byte(hcl), 0o600))
-	for name, content := range files {
-		err = errors.Join(err, os.WriteFile(filepath.Join(g.dir, name), []byte(content), 0o600))
+	g := &gateway{dir: dir, config: filepath.Join(dir, "wirelatch.hcl")}
+	hcl = fmt.Sprintf(gatewayBlock, listeners[0], listeners[1], listeners[2], b.settings) + hcl
+	if err := writeFiles(dir, map[string]string{"wirelatch.hcl": hcl}); err != nil {
+		return nil, err
 	}
+	env, err := outputOf(exec.CommandContext(ctx, b.binary, "env", "bench", "-c", g.config, "--format", "json", "--dir", filepath.Join(dir, "agent")))
 	if err != nil {
 		return nil, err
 	}
-	env := exec.CommandContext(ctx, b.binary, "env", "bench", "-c", path, "--format", "json", "--dir", filepath.Join(g.dir, "agent"))
-	var complaints strings.Builder
-	env.Stderr = &complaints
-	output, err := env.Output()
-	if err != nil {
-		return nil, fmt.Errorf("wirelatch env: %w\n%s", err, &complaints)
-	}
-	if err := json.Unmarshal(output, &g.env); err != nil {
+	if err := json.Unmarshal([]byte(env), &g.env); err != nil {
 		return nil, err
 	}
-	serve := exec.CommandContext(ctx, b.binary, "serve", "-c", path)
-	serve.Stderr = &complaints
-	if err := serve.Start(); err != nil {
-		return nil, err
-	}
-	g.process = serve
-	for range 500 {
-		if conn, err := net.Dial("tcp", fmt.Sprintf("127.0.0.1:%d", proxy)); err == nil {
-			return g, conn.Close()
-		}
-		time.Sleep(20 * time.Millisecond)
-	}
-	g.stop()
-	return nil, fmt.Errorf("the gateway did not start:\n%s", &complaints)
+	g.process, err = b.startProcess(exec.CommandContext(ctx, b.binary, "serve", "-c", g.config), filepath.Join(dir, "log"), listeners[1])
+	return g, err
 }
 
 func (g *gateway) environ() (environ []string) {
@@ -78,11 +58,6 @@ func (g *gateway) environ() (environ []string) {
 	return environ
 }
 
-// stop only tidies up, so it has no error worth reporting.
-func (g *gateway) stop() {
-	if g.process != nil {
-		_ = g.process.Process.Signal(os.Interrupt)
-		_ = g.process.Wait()
-	}
-	_ = os.RemoveAll(g.dir)
+func (g *gateway) agent() *client.Client {
+	return client.New(g.env["WIRELATCH_URL"], g.env["WIRELATCH_TOKEN"], nil)
 }

@@ -8,14 +8,12 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/wirelatch/wirelatch/approvals"
 	"github.com/wirelatch/wirelatch/console"
-	"github.com/wirelatch/wirelatch/internal/scratchpg"
 )
 
 const holdsPolicy = `
@@ -25,7 +23,7 @@ credential "password" "db" {
 }
 endpoint "postgres" "db" {
   address    = %q
-  database   = "postgres"
+  database   = "bench"
   credential = credential.db
 }
 approver "webhook" "service" {
@@ -51,22 +49,15 @@ func benchHolds(ctx context.Context, b *bench) error {
 		w.WriteHeader(http.StatusServiceUnavailable) // the operator answers instead
 	}))
 	defer service.Close()
-	server, err := scratchpg.Start(ctx, scratchpg.Options{})
-	if err != nil {
-		return err
-	}
-	defer server.Stop() //nolint:errcheck // it only tidies up
-	err = server.Exec(ctx, server.URL("postgres", server.Password, "postgres"),
-		"create role app login password '"+benchPassword+"'", "create table orders as select 0 as n", "grant all on orders to app")
+	db, err := b.startDatabase(ctx)
 	if err != nil {
 		return err
 	}
 	secrets := map[string]string{"password": benchPassword, "webhook": "whsec_YmVuY2htYXJrLW9ubHktc2VjcmV0LTMyLWJ5dGVzISE="}
-	g, err := b.startGateway(ctx, fmt.Sprintf(holdsPolicy, server.Address(), service.URL), secrets)
+	g, err := b.startGateway(ctx, fmt.Sprintf(holdsPolicy, db.Address(), service.URL), secrets)
 	if err != nil {
 		return err
 	}
-	defer g.stop()
 	conn, err := pgconn.Connect(ctx, g.env["DATABASE_URL"])
 	if err != nil {
 		return err
@@ -75,9 +66,11 @@ func benchHolds(ctx context.Context, b *bench) error {
 
 	var toApprover, toClient []float64
 	operator := console.Client{StateDir: filepath.Join(g.dir, "state")}
-	for end := time.Now().Add(b.duration * time.Duration(b.rounds)); time.Now().Before(end); {
+	for end := time.Now().Add(b.allRounds()); time.Now().Before(end); {
 		sent, result := time.Now(), make(chan error, 1)
-		go func() { result <- conn.Exec(ctx, "UPDATE orders SET n = n + 1").Close() }()
+		go func() {
+			result <- conn.Exec(ctx, "UPDATE pgbench_branches SET bbalance = bbalance + 1 WHERE bid = 1").Close()
+		}()
 		select {
 		case err := <-result:
 			return errors.Join(errors.New("the approver was not asked"), err)
@@ -89,23 +82,11 @@ func benchHolds(ctx context.Context, b *bench) error {
 			if err := <-result; err != nil {
 				return err
 			}
-			toApprover, toClient = append(toApprover, answered.Sub(sent).Seconds()), append(toClient, time.Since(answered).Seconds())
+			toApprover, toClient = append(toApprover, milliseconds(answered.Sub(sent))), append(toClient, milliseconds(time.Since(answered)))
 		}
 		time.Sleep(20 * time.Millisecond) // within the audit log's rate for one operator
 	}
-	fmt.Println()
-	printRow([]string{fmt.Sprintf("%s, %d of them (ms)", b.heading, len(toClient)), "median", "99th", "slowest"})
-	printRow([]string{"---", "--:", "--:", "--:"})
-	printLatencies("statement sent to approver asked", toApprover)
-	printLatencies("approval given to result received", toClient)
+	b.printTimes("statement sent to approver asked", toApprover)
+	b.printTimes("approval given to result received", toClient)
 	return nil
-}
-
-func printLatencies(name string, seconds []float64) {
-	slices.Sort(seconds)
-	cells := []string{name}
-	for _, percent := range []int{50, 99, 100} {
-		cells = append(cells, fmt.Sprintf("%.1f", 1000*seconds[(len(seconds)-1)*percent/100]))
-	}
-	printRow(cells)
 }

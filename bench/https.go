@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	_ "embed"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -14,6 +15,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 )
@@ -36,7 +38,7 @@ const (
 	mebibyte   = 1 << 20
 )
 
-// An httpWay is how a client reaches the API: directly or through the gateway.
+// An httpWay is how a client reaches the API: directly or through a proxy.
 type httpWay struct {
 	name    string
 	base    string
@@ -44,6 +46,7 @@ type httpWay struct {
 	roots   *x509.CertPool
 	token   string
 	environ []string // for a program
+	pid     pid      // of the gateway
 }
 
 func (w httpWay) transport(ctx context.Context) *http.Transport {
@@ -52,39 +55,40 @@ func (w httpWay) transport(ctx context.Context) *http.Transport {
 	return transport
 }
 
-// serveAPI starts the server with a gateway in front, and returns the two ways to it.
-func (b *bench) serveAPI(ctx context.Context, policy string, server api) (ways []httpWay, stop func(), err error) {
-	upstream, err := server.start(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	g, err := b.startGateway(ctx, fmt.Sprintf(policy, upstream.Address), map[string]string{"token": benchToken, "api.pem": upstream.Certificate})
-	if err != nil {
-		upstream.stop()
-		return nil, nil, err
-	}
-	stop = func() {
-		g.stop()
-		upstream.stop()
-	}
-	direct := httpWay{name: "direct", base: "https://" + upstream.Address, roots: x509.NewCertPool(), token: benchToken}
-	direct.roots.AppendCertsFromPEM([]byte(upstream.Certificate))
-	direct.environ = []string{"GIT_SSL_CAINFO=" + filepath.Join(g.dir, "api.pem")}
-	gated := httpWay{name: "Wirelatch", base: direct.base, roots: direct.roots.Clone(), environ: g.environ()}
-	gated.token = cmp.Or(g.env["API_TOKEN"], g.env["AWS_ACCESS_KEY_ID"], benchToken) // passthrough swaps nothing
-	bundle, err := os.ReadFile(g.env["SSL_CERT_FILE"])
-	if err == nil {
-		gated.roots.AppendCertsFromPEM(bundle)
-		gated.proxy, err = url.Parse(g.env["HTTPS_PROXY"])
-	}
-	if err != nil {
-		stop()
-	}
-	return []httpWay{direct, gated}, stop, err
+func readRoots(path string) (*x509.CertPool, error) {
+	bundle, err := os.ReadFile(path)
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(bundle)
+	return roots, err
 }
 
-// A step is one piece of work, which a worker does over and over.
-type step = func(context.Context) error
+// gatewayToAPI puts a gateway in front of the server, and returns the ways around and through it.
+func (b *bench) gatewayToAPI(ctx context.Context, policy string, server runningAPI) (direct, gated httpWay, err error) {
+	g, err := b.startGateway(ctx, fmt.Sprintf(policy, server.Address), map[string]string{"token": benchToken, "api.pem": server.Authority})
+	if err != nil {
+		return direct, gated, err
+	}
+	authority := filepath.Join(g.dir, "api.pem")
+	direct = httpWay{name: "direct", base: server.base(), token: benchToken, environ: []string{"GIT_SSL_CAINFO=" + authority}}
+	gated = httpWay{name: "Wirelatch", base: server.base(), environ: g.environ(), pid: g.pid}
+	gated.token = cmp.Or(g.env["API_TOKEN"], g.env["AWS_ACCESS_KEY_ID"], benchToken) // passthrough swaps nothing
+	var errs [3]error
+	direct.roots, errs[0] = readRoots(authority)
+	gated.roots, errs[1] = readRoots(g.env["SSL_CERT_FILE"])
+	gated.roots.AppendCertsFromPEM([]byte(server.Authority)) // for passthrough
+	gated.proxy, errs[2] = url.Parse(g.env["HTTPS_PROXY"])
+	return direct, gated, errors.Join(errs[:]...)
+}
+
+// serveAPI starts the server with a gateway in front, and returns the direct way and then the gateway's.
+func (b *bench) serveAPI(ctx context.Context, policy string, a api) (runningAPI, []httpWay, error) {
+	server, err := b.startAPI(ctx, a)
+	if err != nil {
+		return server, nil, err
+	}
+	direct, gated, err := b.gatewayToAPI(ctx, policy, server)
+	return server, []httpWay{direct, gated}, err
+}
 
 // A load is one row of a table. Its rate is steps a second, times scale.
 type load struct {
@@ -100,8 +104,6 @@ func (b *bench) compareWays(ctx context.Context, ways []httpWay, loads ...load) 
 		var routes []route
 		for _, way := range ways {
 			routes = append(routes, route{way.name, func(ctx context.Context) (float64, error) {
-				ctx, end := context.WithCancel(ctx)
-				defer end()
 				steps, err := load.open(ctx, way)
 				if err != nil {
 					return 0, err
@@ -119,11 +121,10 @@ func (b *bench) compareWays(ctx context.Context, ways []httpWay, loads ...load) 
 
 // compareAPI measures the loads against the server, behind the policy.
 func (b *bench) compareAPI(ctx context.Context, policy string, server api, loads ...load) error {
-	ways, stop, err := b.serveAPI(ctx, policy, server)
+	_, ways, err := b.serveAPI(ctx, policy, server)
 	if err != nil {
 		return err
 	}
-	defer stop()
 	return b.compareWays(ctx, ways, loads...)
 }
 
@@ -144,9 +145,20 @@ func file(size int) call {
 }
 
 func benchHTTPS(ctx context.Context, b *bench) error {
+	server, ways, err := b.serveAPI(ctx, httpsPolicy, api{Name: "files"})
+	if err != nil {
+		return err
+	}
+	if b.ironProxy != "" {
+		peer, err := b.ironToAPI(ctx, server)
+		if err != nil {
+			return err
+		}
+		ways = slices.Insert(ways, 1, peer)
+	}
 	reconnecting, multiplexed, large := file(1000), file(1000), file(64*mebibyte)
 	reconnecting.reconnect, multiplexed.http2, large.http2 = true, true, true
-	return b.compareAPI(ctx, httpsPolicy, api{Name: "files"},
+	return b.compareWays(ctx, ways,
 		load{"1 KB, 1 connection (requests/s)", 1, file(1000).from(1)},
 		load{"1 KB, 16 connections (requests/s)", 1, file(1000).from(16)},
 		load{"1 KB, a new connection each (requests/s)", 1, reconnecting.from(1)},
@@ -190,19 +202,7 @@ func (c call) from(workers int) func(context.Context, httpWay) ([]step, error) {
 }
 
 func (c call) make(ctx context.Context, way httpWay, transport http.RoundTripper) error {
-	request, err := http.NewRequestWithContext(ctx, c.method, way.base+c.path, bytes.NewReader(c.body))
-	if err != nil {
-		return err
-	}
-	if c.contentType != "" {
-		request.Header.Set("Content-Type", c.contentType)
-	}
-	if c.sign == nil {
-		request.Header.Set("Authorization", "Bearer "+way.token)
-	} else if err := c.sign(way, request); err != nil {
-		return err
-	}
-	response, err := transport.RoundTrip(request)
+	response, err := c.send(ctx, way, transport)
 	if err != nil {
 		return err
 	}
@@ -212,4 +212,26 @@ func (c call) make(ctx context.Context, way httpWay, transport http.RoundTripper
 		err = fmt.Errorf("got %s %s with %d bytes", response.Proto, response.Status, received)
 	}
 	return err
+}
+
+func (c call) send(ctx context.Context, way httpWay, transport http.RoundTripper) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, c.method, way.base+c.path, bytes.NewReader(c.body))
+	if err != nil {
+		return nil, err
+	}
+	if c.contentType != "" {
+		request.Header.Set("Content-Type", c.contentType)
+	}
+	if c.sign != nil {
+		if err := c.sign(way, request); err != nil {
+			return nil, err
+		}
+	} else if way.token != "" {
+		request.Header.Set("Authorization", "Bearer "+way.token)
+	}
+	return transport.RoundTrip(request)
+}
+
+func post(path, body string, answer int) call {
+	return call{method: http.MethodPost, path: path, contentType: "application/json", body: []byte(body), answer: answer}
 }

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/wirelatch/wirelatch/audit"
@@ -18,21 +19,16 @@ import (
 
 // benchPolicy times decisions, loading, and a replay of decisions with their outcomes.
 func benchPolicy(ctx context.Context, b *bench) error {
-	dir, err := os.MkdirTemp("", "wirelatch-bench")
+	dir, err := b.tempDir(nil)
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
-	fmt.Println()
-	printRow([]string{b.heading, "time"})
-	printRow([]string{"---", "--:"})
+	printTable(b.heading, "time")
 	action := &policy.Action{Agent: "coder", Endpoint: "api", Text: "GET /r3/7", Effects: []policy.Effect{{Verb: "get", Target: web.Paths.Target("r3", "7")}}}
 	var side *policydiff.Side
 	for _, rules := range []int{10, 1000} {
-		path, text := filepath.Join(dir, "p.hcl"), "agent \"coder\" {}\nendpoint \"http\" \"api\" { hosts = [\"api.example.com\"] }\n"
-		for i := range rules {
-			text += fmt.Sprintf("allow \"r%d\" {\nendpoints = [endpoint.api]\nverbs = [\"@read\"]\ntargets = [\"/r%[1]d/**\"]\n}\n", i)
-		}
+		path := filepath.Join(dir, "p.hcl")
+		text := "agent \"coder\" {}\nendpoint \"http\" \"api\" { hosts = [\"api.example.com\"] }\n" + numberedRules(rules)
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			return err
 		}
@@ -40,7 +36,7 @@ func benchPolicy(ctx context.Context, b *bench) error {
 		if _, err := config.Load(path); err != nil {
 			return err
 		}
-		printRow([]string{fmt.Sprintf("loading %d rules", rules), time.Since(start).String()})
+		printRow([]string{fmt.Sprintf("loading %d rules", rules), figure(milliseconds(time.Since(start))) + " ms"})
 		if side, err = policydiff.Load(ctx, path, path); err != nil {
 			return err
 		}
@@ -51,7 +47,7 @@ func benchPolicy(ctx context.Context, b *bench) error {
 				return errors.New("the action was not allowed")
 			}
 		}
-		printRow([]string{fmt.Sprintf("a decision with %d rules", rules), (time.Since(start) / decisions).String()})
+		printRow([]string{fmt.Sprintf("a decision with %d rules", rules), figure(1000*milliseconds(time.Since(start))/decisions) + " µs"})
 	}
 	log, err := audit.Open(dir, audit.Options{AgentBytesPerSecond: math.MaxInt64})
 	if err != nil {
@@ -72,6 +68,15 @@ func benchPolicy(ctx context.Context, b *bench) error {
 	if _, err := policydiff.Replay(side, side, dir); err != nil {
 		return err
 	}
-	printRow([]string{"replaying 1M records, half of them decisions", time.Since(start).String()})
+	printRow([]string{"replaying 1M records, half of them decisions", figure(time.Since(start).Seconds()) + " s"})
 	return nil
+}
+
+// numberedRules lets everyone read /r0/**, /r1/** and so on, with a rule for each.
+func numberedRules(count int) string {
+	var text strings.Builder
+	for i := range count {
+		fmt.Fprintf(&text, "allow \"r%d\" {\nendpoints = [endpoint.api]\nverbs = [\"@read\"]\ntargets = [\"/r%[1]d/**\"]\n}\n", i)
+	}
+	return text.String()
 }

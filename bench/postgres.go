@@ -2,102 +2,101 @@ package main
 
 import (
 	"context"
-	_ "embed"
-	"errors"
 	"fmt"
-	"os/exec"
-	"regexp"
-	"strconv"
+	"time"
 
-	"github.com/wirelatch/wirelatch/internal/scratchpg"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
-//go:embed postgres.hcl
-var postgresPolicy string
-
-const benchPassword = "bench-database-password"
-
-// startBenchDatabase returns a server with pgbench's tables, and their URL.
-func startBenchDatabase(ctx context.Context) (*scratchpg.Server, string, error) {
-	server, err := scratchpg.Start(ctx, scratchpg.Options{})
-	if err != nil {
-		return nil, "", err
-	}
-	direct := server.URL("app", benchPassword, "bench")
-	err = server.Exec(ctx, server.URL("postgres", server.Password, "postgres"),
-		"create role app login password '"+benchPassword+"'", "create database bench owner app")
-	if err == nil {
-		_, err = pgbench(ctx, "--initialize", "--scale=10", direct)
-	}
-	if err != nil {
-		return nil, "", errors.Join(err, server.Stop())
-	}
-	return server, direct, nil
-}
-
 func benchPostgres(ctx context.Context, b *bench) error {
-	server, direct, err := startBenchDatabase(ctx)
+	db, err := b.startDatabase(ctx)
 	if err != nil {
 		return err
 	}
-	defer server.Stop() //nolint:errcheck // it only tidies up
-	pooler, err := server.StartPooler(ctx, "app", benchPassword, "")
+	programs, err := b.programsToDatabase(ctx, db)
 	if err != nil {
 		return err
 	}
-	defer pooler.Stop() //nolint:errcheck // it only tidies up
-	g, err := b.startGateway(ctx, fmt.Sprintf(postgresPolicy, server.Address()), map[string]string{"password": benchPassword})
-	if err != nil {
-		return err
-	}
-	defer g.stop()
-
-	for _, load := range []struct{ script, protocol string }{
-		{"select-only", "simple"}, {"select-only", "extended"}, {"select-only", "prepared"}, {"tpcb-like", "simple"},
+	ways := append([]databaseWay{db.direct}, programs...)
+	for _, load := range []pgbenchLoad{
+		{"select-only", "simple", 1}, {"select-only", "simple", 8},
+		{"select-only", "extended", 1}, {"select-only", "extended", 8},
+		{"select-only", "prepared", 1}, {"select-only", "prepared", 8},
+		{"tpcb-like", "simple", 1}, {"tpcb-like", "simple", 8},
 	} {
-		for _, clients := range []int{1, 8} {
-			via := func(name, url string) route {
-				return route{name, func(ctx context.Context) (float64, error) {
-					return transactionRate(ctx, "--no-vacuum", "--builtin="+load.script, "--protocol="+load.protocol,
-						fmt.Sprintf("--client=%d", clients), fmt.Sprintf("--time=%.0f", max(1, b.duration.Seconds())), url)
-				}}
-			}
-			err := b.compare(ctx, fmt.Sprintf("%s %s, %d clients (tps)", load.script, load.protocol, clients),
-				via("direct", direct), via("PgBouncer", pooler.URL("app", benchPassword, "bench")), via("Wirelatch", g.env["DATABASE_URL"]))
-			if err != nil {
-				return err
-			}
+		if err := b.comparePgbench(ctx, load.String(), load, ways...); err != nil {
+			return err
 		}
 	}
-	return nil
+	var copies []route
+	for _, way := range ways {
+		copies = append(copies, route{way.name, func(ctx context.Context) (float64, error) { return b.copyOut(ctx, way) }})
+	}
+	return b.compare(ctx, "COPY out (MiB/s)", copies...)
 }
 
-func pgbench(ctx context.Context, args ...string) ([]byte, error) {
-	path, err := scratchpg.Program("pgbench")
-	if err != nil {
-		return nil, err
-	}
-	output, err := exec.CommandContext(ctx, path, args...).CombinedOutput()
-	if err != nil {
-		return nil, fmt.Errorf("pgbench: %w\n%s", err, output)
-	}
-	return output, nil
+type byteCounter int
+
+func (c *byteCounter) Write(p []byte) (int, error) {
+	*c += byteCounter(len(p))
+	return len(p), nil
 }
 
-var tpsLine = regexp.MustCompile(`(?m)^tps = ([0-9.]+)`)
-
-func transactionRate(ctx context.Context, args ...string) (float64, error) {
-	output, err := pgbench(ctx, args...)
+func (b *bench) copyOut(ctx context.Context, way databaseWay) (float64, error) {
+	const rows = 200_000
+	conn, err := pgconn.Connect(ctx, way.url)
 	if err != nil {
 		return 0, err
 	}
-	return rateIn(output)
+	defer conn.Close(ctx)
+	var size byteCounter
+	rate, err := b.repeat(ctx, func(ctx context.Context) error {
+		size = 0
+		tag, err := conn.CopyTo(ctx, &size, fmt.Sprintf("COPY (SELECT * FROM pgbench_accounts LIMIT %d) TO STDOUT", rows))
+		return wantRows(tag, rows, err)
+	})
+	return rate * float64(size) / mebibyte, err
 }
 
-func rateIn(output []byte) (float64, error) {
-	match := tpsLine.FindSubmatch(output)
-	if match == nil {
-		return 0, fmt.Errorf("pgbench gave no rate:\n%s", output)
+func wantRows(tag pgconn.CommandTag, rows int, err error) error {
+	if err == nil && tag.RowsAffected() != int64(rows) {
+		err = fmt.Errorf("got %q, not %d rows", tag, rows)
 	}
-	return strconv.ParseFloat(string(match[1]), 64)
+	return err
+}
+
+// PgBouncer keeps the server's connections after its clients have gone.
+const endOtherSessions = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = user AND pid <> pg_backend_pid()"
+
+// benchMemory reads each program's memory soon after its start, and with
+// connections open that have each run a statement.
+func benchMemory(ctx context.Context, b *bench) error {
+	const connections = 500
+	db, err := b.startDatabase(ctx)
+	if err != nil {
+		return err
+	}
+	ways, err := b.programsToDatabase(ctx, db)
+	if err != nil {
+		return err
+	}
+	time.Sleep(b.allRounds()) // for the work of starting to end
+	busy := fmt.Sprint(connections, " Postgres connections")
+	printTable("resident memory (MiB)", "idle", "of that, files", busy, "of that, files")
+	for _, way := range ways {
+		cells := []string{way.name, way.pid.memory(resident), way.pid.memory(mappedFiles), dash, dash}
+		hangUp, err := way.connect(ctx, connections)
+		if err == nil {
+			cells[3], cells[4] = way.pid.memory(resident), way.pid.memory(mappedFiles)
+		}
+		hangUp()
+		if err != nil && !b.excuse(ctx, way.name, busy, err) {
+			return fmt.Errorf("%s: %w", way.name, err)
+		}
+		printRow(cells)
+		if err := db.Exec(ctx, db.direct.url, endOtherSessions); err != nil {
+			return err
+		}
+	}
+	return nil
 }

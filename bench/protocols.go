@@ -32,8 +32,10 @@ func protocolsHandler(api) http.Handler {
 	paths := http.NewServeMux()
 	paths.HandleFunc("/shop.Echo/Say", echoGRPC)
 	paths.HandleFunc("/completions", streamEvents)
+	handleFeed(paths)
 	paths.HandleFunc("/live", echoWebSocket)
-	paths.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+	paths.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = io.WriteString(w, jsonResult) // here and below, the client checks the length
 	})
@@ -42,9 +44,6 @@ func protocolsHandler(api) http.Handler {
 
 func benchProtocols(ctx context.Context, b *bench) error {
 	message := append(binary.BigEndian.AppendUint32([]byte{0}, 1000), noise()[:1000]...)
-	post := func(path, body string, answer int) call {
-		return call{method: http.MethodPost, path: path, contentType: "application/json", body: []byte(body), answer: answer}
-	}
 	grpc := call{method: http.MethodPost, path: "/shop.Echo/Say", contentType: "application/grpc", body: message, answer: len(message), http2: true}
 	return b.compareAPI(ctx, protocolsPolicy, api{Name: "protocols"},
 		load{"gRPC, 1 KB each way (calls/s)", 1, grpc.from(1)},

@@ -4,12 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
-	"time"
 
-	"github.com/wirelatch/wirelatch/agent/client"
 	"github.com/wirelatch/wirelatch/internal/agentapi"
 )
 
@@ -46,75 +42,38 @@ const toolRootFiles = 20_000
 
 // benchTools times a program that does nothing, and git status, with and without the gateway.
 func benchTools(ctx context.Context, b *bench) error {
-	root, err := os.MkdirTemp("", "wirelatch-bench-tools-")
+	root, err := b.tempDir(map[string]string{"app/.env": "", "app/main.go": "", "app/secrets/token": ""})
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(root)
-	names := []string{"app/.env", "app/main.go", "app/secrets/token"}
-	for i := range toolRootFiles {
-		names = append(names, fmt.Sprintf("library/package%d/file%d.go", i%500, i))
-	}
-	for _, name := range names {
-		path := filepath.Join(root, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, nil, 0o600)); err != nil {
-			return err
+	directly := func(program string, args ...string) step {
+		return func(ctx context.Context) error {
+			return runProgram(ctx, nil, filepath.Join(root, "app"), program, args...)
 		}
 	}
-	directly := func(args ...string) func() error {
-		return func() error {
-			_, err := exec.CommandContext(ctx, args[0], args[1:]...).Output()
-			return err
-		}
-	}
-	repository := filepath.Join(root, "app")
-	if err := directly("git", "init", repository)(); err != nil {
+	if err := errors.Join(writeFiles(filepath.Join(root, "library"), emptyFiles(toolRootFiles, 500)), directly("git", "init")(ctx)); err != nil {
 		return err
 	}
 	g, err := b.startGateway(ctx, fmt.Sprintf(toolsPolicy, root), nil)
 	if err != nil {
 		return err
 	}
-	defer g.stop()
-	agent := client.New(g.env["WIRELATCH_URL"], g.env["WIRELATCH_TOKEN"], nil)
-	tool := func(name string) func() error {
-		return func() error { return succeeded(agent.RunTool(ctx, agentapi.ToolCall{Tool: name})) }
+	agent := g.agent()
+	tool := func(name string) step {
+		return func(ctx context.Context) error { return succeeded(agent.RunTool(ctx, agentapi.ToolCall{Tool: name})) }
 	}
-
-	fmt.Println()
-	printRow([]string{b.heading + " (µs)", "median", "99th", "slowest"})
-	printRow([]string{"---", "--:", "--:", "--:"})
-	for _, row := range []struct {
-		work string
-		run  func() error
-	}{
-		{"true, directly", directly("true")},
-		{"true, as an unsandboxed tool", tool("unsandboxed")},
-		{"true, in a sandbox", tool("sandboxed")},
-		{"true, with a root of 20,000 files to read", tool("reading")},
-		{"true, with that root to write", tool("writing")},
-		{"true, with the network", tool("networked")},
-		{"git status, directly", directly("git", "-C", repository, "status")},
-		{"git status, through the gateway", func() error {
+	return b.latencies(ctx,
+		task{"true, directly", directly("true")},
+		task{"true, as an unsandboxed tool", tool("unsandboxed")},
+		task{"true, in a sandbox", tool("sandboxed")},
+		task{"true, with a root of 20,000 files to read", tool("reading")},
+		task{"true, with that root to write", tool("writing")},
+		task{"true, with the network", tool("networked")},
+		task{"git status, directly", directly("git", "status")},
+		task{"git status, through the gateway", func(ctx context.Context) error {
 			return succeeded(agent.Git(ctx, agentapi.GitCall{Repository: "work/app", Args: []string{"status"}}))
 		}},
-	} {
-		if !b.work.MatchString(row.work) {
-			continue
-		}
-		var times []float64
-		err := row.run() // the first reads the root
-		for end := time.Now().Add(b.duration); err == nil && time.Now().Before(end); {
-			began := time.Now()
-			err = row.run()
-			times = append(times, 1000*time.Since(began).Seconds())
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", row.work, err)
-		}
-		printLatencies(row.work, times)
-	}
-	return nil
+	)
 }
 
 func succeeded(output agentapi.Output, err error) error {

@@ -26,15 +26,13 @@ allow "downloads" {
 }
 `
 
-// A place is where a client runs: beside the servers, or behind the tunnel.
-type place func(ctx context.Context, script string) (string, error)
+const tunnelAPIName = "api.test"
 
-func here(ctx context.Context, script string) (string, error) {
-	output, err := exec.CommandContext(ctx, "bash", "-ec", script).CombinedOutput()
-	if err != nil {
-		err = fmt.Errorf("%s: %w\n%s", script, err, output)
-	}
-	return string(output), err
+// A place is where a client runs: beside the servers, or behind the tunnel.
+type place func(ctx context.Context, script string, args ...string) (string, error)
+
+func here(ctx context.Context, script string, args ...string) (string, error) {
+	return outputOf(exec.CommandContext(ctx, "bash", append([]string{"-ec", script, "bash"}, args...)...))
 }
 
 // benchTunnel sets a client on the servers' own loopback against one that is a
@@ -44,50 +42,41 @@ func benchTunnel(ctx context.Context, b *bench) error {
 	if !testnet.Inside() {
 		return testnet.Rerun(ctx, append(os.Args[1:], "-suite", "^tunnel$")...)
 	}
-	dir, err := os.MkdirTemp("", "wirelatch-bench-")
+	dir, err := b.tempDir(nil)
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
-	const apiName = "example.com" // httptest's certificate has it
 	pinned := filepath.Join(dir, "wireguard-go")
-	_, err = here(ctx, "go build -o "+pinned+" golang.zx2c4.com/wireguard")
-	if err := errors.Join(err, testnet.Prepare(dir, []string{"db.test", apiName}, nil)); err != nil {
+	_, err = outputOf(exec.CommandContext(ctx, "go", "build", "-o", pinned, "golang.zx2c4.com/wireguard"))
+	if err := errors.Join(err, testnet.Prepare(dir, []string{"db.test", tunnelAPIName}, nil)); err != nil {
 		return err
 	}
-	server, direct, err := startBenchDatabase(ctx)
+	db, err := b.startDatabase(ctx)
 	if err != nil {
 		return err
 	}
-	defer server.Stop() //nolint:errcheck // it only tidies up
-	upstream, err := api{Name: "files"}.start(ctx)
+	upstream, err := b.startAPI(ctx, api{Name: "files"})
 	if err != nil {
 		return err
 	}
-	defer upstream.stop()
-	apiHost := strings.Replace(upstream.Address, "127.0.0.1", apiName, 1)
+	apiHost := strings.Replace(upstream.Address, "localhost", tunnelAPIName, 1)
 	b.settings = fmt.Sprintf("wireguard {\n advertise = %q\n}", testnet.Host4)
 	policy := strings.Replace(postgresPolicy, "  database ", "  sslmode = \"disable\"\n  database ", 1) + tunnelPolicy
-	g, err := b.startGateway(ctx, fmt.Sprintf(policy, fmt.Sprint("db.test:", server.Port), apiHost),
-		map[string]string{"password": benchPassword, "token": benchToken, "api.pem": upstream.Certificate})
+	g, err := b.startGateway(ctx, fmt.Sprintf(policy, fmt.Sprint("db.test:", db.Port), apiHost),
+		map[string]string{"password": benchPassword, "token": benchToken, "api.pem": upstream.Authority})
 	if err != nil {
 		return err
 	}
-	defer g.stop()
 	program, err := scratchpg.Program("pgbench")
 	if err != nil {
 		return err
 	}
 
-	selects := func(name string, at place, clients int) route {
-		return route{name, func(ctx context.Context) (float64, error) {
-			output, err := at(ctx, fmt.Sprintf("%s --no-vacuum --select-only --client=%d --time=%.0f '%s'",
-				program, clients, max(1, b.duration.Seconds()), strings.Replace(direct, "127.0.0.1", "db.test", 1)))
-			if err != nil {
-				return 0, err
-			}
-			return rateIn([]byte(output))
-		}}
+	selects := func(name string, at place, load pgbenchLoad) route {
+		way := databaseWay{name: name, url: strings.Replace(db.direct.url, "127.0.0.1", "db.test", 1)}
+		return b.pgbenchRoute(load, way, func(ctx context.Context, args ...string) (string, error) {
+			return at(ctx, program+` "$@"`, args...)
+		})
 	}
 	downloads := func(name string, at place, ca, token string) route {
 		const files, size = 4, 64
@@ -107,15 +96,13 @@ func benchTunnel(ctx context.Context, b *bench) error {
 			return err
 		}
 		defer machine.Close()
-		there := func(ctx context.Context, script string) (string, error) { return machine.Run(ctx, script) }
-		for _, clients := range []int{1, 8} {
-			work := fmt.Sprintf("select-only, %d clients, %s (tps)", clients, client.name)
-			if err := b.compare(ctx, work, selects("direct", here, clients), selects("tunnel", there, clients)); err != nil {
+		for _, load := range []pgbenchLoad{{"select-only", "simple", 1}, {"select-only", "simple", 8}} {
+			if err := b.compare(ctx, fmt.Sprintf("%s, %s (tps)", load, client.name), selects("direct", here, load), selects("tunnel", machine.Run, load)); err != nil {
 				return err
 			}
 		}
 		err = b.compare(ctx, fmt.Sprintf("64 MiB download, %s (MiB/s)", client.name),
-			downloads("direct", here, filepath.Join(g.dir, "api.pem"), benchToken), downloads("tunnel", there, g.env["SSL_CERT_FILE"], g.env["API_TOKEN"]))
+			downloads("direct", here, filepath.Join(g.dir, "api.pem"), benchToken), downloads("tunnel", machine.Run, g.env["SSL_CERT_FILE"], g.env["API_TOKEN"]))
 		if err != nil {
 			return err
 		}
@@ -124,8 +111,8 @@ func benchTunnel(ctx context.Context, b *bench) error {
 }
 
 func (b *bench) startPeer(ctx context.Context, g *gateway, dir, wireguardGo string) (*testnet.Machine, error) {
-	config, err := exec.CommandContext(ctx, b.binary, "peer", "add", "bench", "-c", filepath.Join(g.dir, "wirelatch.hcl")).Output()
-	if err := errors.Join(err, os.Mkdir(dir, 0o700), os.WriteFile(filepath.Join(dir, "wirelatch.conf"), config, 0o600)); err != nil {
+	config, err := outputOf(exec.CommandContext(ctx, b.binary, "peer", "add", "bench", "-c", g.config))
+	if err := errors.Join(err, writeFiles(dir, map[string]string{"wirelatch.conf": config})); err != nil {
 		return nil, err
 	}
 	machine, err := testnet.NewMachine(dir, 1500)
