@@ -11,11 +11,12 @@ import (
 
 // A bench is the command line's choices, and the state of one suite.
 type bench struct {
-	binary    string
-	ironProxy string // its binary, or empty to leave it out
-	duration  time.Duration
-	rounds    int
-	work      *regexp.Regexp
+	binary     string
+	ironProxy  string // a peer's binary, or empty to leave it out
+	clawPatrol string
+	duration   time.Duration
+	rounds     int
+	work       *regexp.Regexp
 
 	settings string   // more for the gateway block
 	heading  string   // of a table whose head is not yet printed

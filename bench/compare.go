@@ -79,7 +79,7 @@ func (b *bench) interleave(ctx context.Context, work string, routes []route) ([]
 
 // excuse reports whether the failure is a peer's, which only earns a note.
 func (b *bench) excuse(ctx context.Context, name, work string, err error) bool {
-	if name != ironName || ctx.Err() != nil {
+	if (name != ironName && name != clawName) || ctx.Err() != nil {
 		return false
 	}
 	b.notes = append(b.notes, fmt.Sprintf("%s could not do %q: %.200s", name, work, strings.Join(strings.Fields(err.Error()), " ")))

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -42,6 +43,7 @@ const (
 type httpWay struct {
 	name    string
 	base    string
+	dial    string // an address to use whatever base names
 	proxy   *url.URL
 	roots   *x509.CertPool
 	token   string
@@ -51,6 +53,11 @@ type httpWay struct {
 
 func (w httpWay) transport(ctx context.Context) *http.Transport {
 	transport := &http.Transport{Proxy: http.ProxyURL(w.proxy), TLSClientConfig: &tls.Config{RootCAs: w.roots}}
+	if w.dial != "" {
+		transport.DialContext = func(ctx context.Context, network, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, network, w.dial)
+		}
+	}
 	context.AfterFunc(ctx, transport.CloseIdleConnections)
 	return transport
 }
@@ -99,18 +106,22 @@ type load struct {
 	open func(context.Context, httpWay) ([]step, error)
 }
 
+func (b *bench) httpRoute(load load, way httpWay) route {
+	return route{way.name, func(ctx context.Context) (float64, error) {
+		steps, err := load.open(ctx, way)
+		if err != nil {
+			return 0, err
+		}
+		rate, err := b.repeat(ctx, steps...)
+		return rate * load.scale, err
+	}}
+}
+
 func (b *bench) compareWays(ctx context.Context, ways []httpWay, loads ...load) error {
 	for _, load := range loads {
 		var routes []route
 		for _, way := range ways {
-			routes = append(routes, route{way.name, func(ctx context.Context) (float64, error) {
-				steps, err := load.open(ctx, way)
-				if err != nil {
-					return 0, err
-				}
-				rate, err := b.repeat(ctx, steps...)
-				return rate * load.scale, err
-			}})
+			routes = append(routes, b.httpRoute(load, way))
 		}
 		if err := b.compare(ctx, load.work, routes...); err != nil {
 			return err
@@ -156,16 +167,23 @@ func benchHTTPS(ctx context.Context, b *bench) error {
 		}
 		ways = slices.Insert(ways, 1, peer)
 	}
-	reconnecting, multiplexed, large := file(1000), file(1000), file(64*mebibyte)
-	reconnecting.reconnect, multiplexed.http2, large.http2 = true, true, true
-	return b.compareWays(ctx, ways,
-		load{"1 KB, 1 connection (requests/s)", 1, file(1000).from(1)},
-		load{"1 KB, 16 connections (requests/s)", 1, file(1000).from(16)},
-		load{"1 KB, a new connection each (requests/s)", 1, reconnecting.from(1)},
-		load{"64 MiB download (MiB/s)", 64, file(64 * mebibyte).from(1)},
+	multiplexed, large := file(1000), file(64*mebibyte)
+	multiplexed.http2, large.http2 = true, true
+	return b.compareWays(ctx, ways, append(httpsLoads(),
 		load{"HTTP/2, 1 KB, 16 streams (requests/s)", 1, multiplexed.from(16)},
 		load{"HTTP/2, 64 MiB download (MiB/s)", 64, large.from(1)},
-	)
+	)...)
+}
+
+func httpsLoads() []load {
+	reconnecting := file(1000)
+	reconnecting.reconnect = true
+	return []load{
+		{"1 KB, 1 connection (requests/s)", 1, file(1000).from(1)},
+		{"1 KB, 16 connections (requests/s)", 1, file(1000).from(16)},
+		{"1 KB, a new connection each (requests/s)", 1, reconnecting.from(1)},
+		{"64 MiB download (MiB/s)", 64, file(64 * mebibyte).from(1)},
+	}
 }
 
 func benchPassthrough(ctx context.Context, b *bench) error {

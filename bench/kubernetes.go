@@ -88,8 +88,8 @@ func watchFeed(cluster *kubetest.Cluster, way httpWay) feed {
 	const maps = "/api/v1/namespaces/shop/configmaps"
 	return feed{
 		way:   way,
-		busy:  maps + "?watch=true",
-		quiet: maps + "?watch=true&fieldSelector=metadata.name%3Dnever",
+		busy:  maps + "?watch=true&resourceVersion=0",
+		quiet: maps + "?watch=true&resourceVersion=0&fieldSelector=metadata.name%3Dnever",
 		publish: func(_ context.Context, id string) error {
 			return cluster.Create(maps, fmt.Sprintf(`{"metadata":{"name":%q}}`, id))
 		},

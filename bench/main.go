@@ -1,6 +1,6 @@
 // Command bench measures Wirelatch against a direct connection, PgBouncer and, if
-// given one, iron-proxy, with a policy and the audit log on. Routes take turns within
-// each round, so that their ratios hold even when the machine's speed drifts.
+// given them, iron-proxy and Claw Patrol, with a policy and the audit log on. Routes take
+// turns within each round, so that their ratios hold even when the machine's speed drifts.
 // It prints Markdown, and exits with 1 if any suite failed.
 package main
 
@@ -53,6 +53,8 @@ func main() {
 	var err error
 	if description := os.Getenv(apiVariable); description != "" {
 		err = beAPI(description)
+	} else if description := os.Getenv(errandVariable); description != "" {
+		err = runErrand(context.Background(), description)
 	} else {
 		err = runSuites(parseFlags())
 	}
@@ -66,7 +68,8 @@ func parseFlags() (b bench, wanted *regexp.Regexp) {
 	wanted, b.work = regexp.MustCompile(""), regexp.MustCompile("")
 	flag.StringVar(&b.binary, "wirelatch", "bin/wirelatch", "the `binary` to measure")
 	flag.StringVar(&b.ironProxy, "iron-proxy", "", "a `binary` of iron-proxy to measure beside it")
-	flag.DurationVar(&b.duration, "time", 300*time.Millisecond, "how long each measurement lasts")
+	flag.StringVar(&b.clawPatrol, "claw-patrol", "", "a `binary` of Claw Patrol to measure beside it")
+	flag.DurationVar(&b.duration, "time", 250*time.Millisecond, "how long each measurement lasts")
 	flag.IntVar(&b.rounds, "rounds", 5, "how many measurements to take the median of")
 	flag.TextVar(wanted, "suite", wanted, "run only the suites that match this `expression`")
 	flag.TextVar(b.work, "work", b.work, "run only the rows that match this `expression`")
@@ -80,7 +83,7 @@ func runSuites(b bench, wanted *regexp.Regexp) error {
 	if b.rounds < 1 || b.duration < time.Millisecond {
 		return errors.New("-rounds must be at least 1, and -time at least 1ms")
 	}
-	if err := errors.Join(locate(&b.binary), locate(&b.ironProxy)); err != nil {
+	if err := errors.Join(locate(&b.binary), locate(&b.ironProxy), locate(&b.clawPatrol)); err != nil {
 		return err
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -8,6 +8,15 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
+var pgbenchLoads = []pgbenchLoad{
+	{"select-only", "simple", 1}, {"select-only", "simple", 8},
+	{"select-only", "extended", 1}, {"select-only", "extended", 8},
+	{"select-only", "prepared", 1}, {"select-only", "prepared", 8},
+	{"tpcb-like", "simple", 1}, {"tpcb-like", "simple", 8},
+}
+
+const copyWork = "COPY out (MiB/s)"
+
 func benchPostgres(ctx context.Context, b *bench) error {
 	db, err := b.startDatabase(ctx)
 	if err != nil {
@@ -18,12 +27,7 @@ func benchPostgres(ctx context.Context, b *bench) error {
 		return err
 	}
 	ways := append([]databaseWay{db.direct}, programs...)
-	for _, load := range []pgbenchLoad{
-		{"select-only", "simple", 1}, {"select-only", "simple", 8},
-		{"select-only", "extended", 1}, {"select-only", "extended", 8},
-		{"select-only", "prepared", 1}, {"select-only", "prepared", 8},
-		{"tpcb-like", "simple", 1}, {"tpcb-like", "simple", 8},
-	} {
+	for _, load := range pgbenchLoads {
 		if err := b.comparePgbench(ctx, load.String(), load, ways...); err != nil {
 			return err
 		}
@@ -32,7 +36,7 @@ func benchPostgres(ctx context.Context, b *bench) error {
 	for _, way := range ways {
 		copies = append(copies, route{way.name, func(ctx context.Context) (float64, error) { return b.copyOut(ctx, way) }})
 	}
-	return b.compare(ctx, "COPY out (MiB/s)", copies...)
+	return b.compare(ctx, copyWork, copies...)
 }
 
 type byteCounter int
@@ -71,7 +75,6 @@ const endOtherSessions = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 // benchMemory reads each program's memory soon after its start, and with
 // connections open that have each run a statement.
 func benchMemory(ctx context.Context, b *bench) error {
-	const connections = 500
 	db, err := b.startDatabase(ctx)
 	if err != nil {
 		return err
@@ -81,22 +84,33 @@ func benchMemory(ctx context.Context, b *bench) error {
 		return err
 	}
 	time.Sleep(b.allRounds()) // for the work of starting to end
-	busy := fmt.Sprint(connections, " Postgres connections")
-	printTable("resident memory (MiB)", "idle", "of that, files", busy, "of that, files")
+	b.heading = "resident memory (MiB)"
 	for _, way := range ways {
-		cells := []string{way.name, way.pid.memory(resident), way.pid.memory(mappedFiles), dash, dash}
-		hangUp, err := way.connect(ctx, connections)
-		if err == nil {
-			cells[3], cells[4] = way.pid.memory(resident), way.pid.memory(mappedFiles)
-		}
-		hangUp()
-		if err != nil && !b.excuse(ctx, way.name, busy, err) {
-			return fmt.Errorf("%s: %w", way.name, err)
-		}
-		printRow(cells)
-		if err := db.Exec(ctx, db.direct.url, endOtherSessions); err != nil {
+		if err := b.printMemory(ctx, db, way, func(whileOpen func()) error { return way.hold(ctx, whileOpen) }); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+const heldConnections = 500
+
+func (w databaseWay) hold(ctx context.Context, whileOpen func()) error {
+	hangUp, err := w.connect(ctx, heldConnections)
+	defer hangUp()
+	if err == nil {
+		whileOpen()
+	}
+	return err
+}
+
+func (b *bench) printMemory(ctx context.Context, db database, way databaseWay, hold func(whileOpen func()) error) error {
+	busy := fmt.Sprint(heldConnections, " Postgres connections")
+	cells := []string{way.name, way.pid.memory(resident), way.pid.memory(mappedFiles), dash, dash}
+	err := hold(func() { cells[3], cells[4] = way.pid.memory(resident), way.pid.memory(mappedFiles) })
+	if err != nil && !b.excuse(ctx, way.name, busy, err) {
+		return fmt.Errorf("%s: %w", way.name, err)
+	}
+	b.printUnder([]string{"idle", "of that, files", busy, "of that, files"}, cells)
+	return db.Exec(ctx, db.direct.url, endOtherSessions)
 }
