@@ -7,8 +7,15 @@ package rawconn
 
 import (
 	"net"
+	"net/netip"
 	"syscall"
 )
+
+// Datagrams reads and writes as a [net.UDPConn] does.
+type Datagrams interface {
+	ReadMsgUDPAddrPort(data, control []byte) (n, controlled, flags int, from netip.AddrPort, err error)
+	WriteMsgUDPAddrPort(data, control []byte, to netip.AddrPort) (n, controlled int, err error)
+}
 
 // A Listener wraps each connection that it accepts.
 type Listener struct{ net.Listener }

@@ -12,6 +12,9 @@ import (
 // Wrap returns conn itself.
 func Wrap(conn net.Conn) net.Conn { return conn }
 
+// WrapUDP returns conn itself.
+func WrapUDP(conn *net.UDPConn) Datagrams { return conn }
+
 // WriteFile is file.Write.
 func WriteFile(file *os.File, p []byte) (int, error) { return file.Write(p) }
 

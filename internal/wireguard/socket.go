@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.zx2c4.com/wireguard/conn"
+
+	"github.com/wirelatch/wirelatch/internal/rawconn"
 )
 
 const (
@@ -22,6 +24,7 @@ const (
 // stalls for good once a path is too narrow for its segmentation offload.
 type Socket struct {
 	udp                *net.UDPConn
+	datagrams          rawconn.Datagrams
 	trains             bool // the kernel can send many datagrams in one call
 	sending, receiving *backlog
 }
@@ -35,7 +38,7 @@ func Listen(address string) (*Socket, error) {
 	udp := listener.(*net.UDPConn)
 	_ = udp.SetReadBuffer(socketBuffer) // smaller ones only cost speed
 	_ = udp.SetWriteBuffer(socketBuffer)
-	return &Socket{udp: udp, trains: offload(udp), sending: newBacklog(), receiving: newBacklog()}, nil
+	return &Socket{udp: udp, datagrams: rawconn.WrapUDP(udp), trains: offload(udp), sending: newBacklog(), receiving: newBacklog()}, nil
 }
 
 // Close frees the address.
@@ -82,7 +85,7 @@ func (b bind) Send(packets [][]byte, peer conn.Endpoint) (err error) {
 }
 
 func (b bind) write(data, control []byte, to *endpoint) error {
-	_, _, err := b.udp.WriteMsgUDPAddrPort(data, control, to.address)
+	_, _, err := b.datagrams.WriteMsgUDPAddrPort(data, control, to.address)
 	return err
 }
 
@@ -115,7 +118,7 @@ func (r *receiver) receive(packets [][]byte, sizes []int, peers []conn.Endpoint)
 }
 
 func (r *receiver) read() error {
-	n, controlled, _, from, err := r.udp.ReadMsgUDPAddrPort(r.buffer, r.control)
+	n, controlled, _, from, err := r.datagrams.ReadMsgUDPAddrPort(r.buffer, r.control)
 	if err != nil {
 		return err
 	}
