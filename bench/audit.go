@@ -25,13 +25,11 @@ var auditRecords = 1_000_000
 
 // benchAudit times the command and the console over a large log, whose oldest record is unlike all the others.
 func benchAudit(ctx context.Context, b *bench) error {
-	state, err := os.MkdirTemp("", "wirelatch-bench")
+	state, err := b.tempDir(nil)
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(state)
 	b.settings = fmt.Sprintf("state_dir = %q", state)
-	defer func() { b.settings = "" }()
 	path := filepath.Join(state, "wirelatch.hcl")
 	if err := os.WriteFile(path, []byte("gateway {\n"+b.settings+"\n}\n"), 0o600); err != nil {
 		return err
@@ -40,9 +38,7 @@ func benchAudit(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	fmt.Println()
-	printRow([]string{fmt.Sprintf("%s, %d records", b.heading, auditRecords), "time"})
-	printRow([]string{"---", "--:"})
+	printTable(fmt.Sprintf("%s, %d records", b.heading, auditRecords), "time")
 
 	command := func(args string) func() (string, error) {
 		return func() (string, error) {
@@ -67,11 +63,10 @@ func benchAudit(ctx context.Context, b *bench) error {
 		return err
 	}
 
-	g, err := b.startGateway(ctx, "", nil)
+	_, err = b.startGateway(ctx, "", nil)
 	if err != nil {
 		return err
 	}
-	defer g.stop()
 	link, err := command("console link")()
 	if err != nil {
 		return fmt.Errorf("%w: %s", err, link)

@@ -21,24 +21,6 @@ var postgresPolicy string
 
 const benchPassword = "bench-database-password"
 
-// startBenchDatabase returns a server with pgbench's tables, and their URL.
-func startBenchDatabase(ctx context.Context) (*scratchpg.Server, string, error) {
-	server, err := scratchpg.Start(ctx, scratchpg.Options{Settings: []string{"max_connections=600"}})
-	if err != nil {
-		return nil, "", err
-	}
-	direct := server.URL("app", benchPassword, "bench")
-	err = server.Exec(ctx, server.URL("postgres", server.Password, "postgres"),
-		"create role app login password '"+benchPassword+"'", "create database bench owner app")
-	if err == nil {
-		_, err = pgbench(ctx, "--initialize", "--scale=10", direct)
-	}
-	if err != nil {
-		return nil, "", errors.Join(err, server.Stop())
-	}
-	return server, direct, nil
-}
-
 type database struct {
 	*scratchpg.Server
 	direct databaseWay
@@ -52,11 +34,18 @@ type databaseWay struct {
 
 // startDatabase serves pgbench's tables until the suite ends.
 func (b *bench) startDatabase(ctx context.Context) (database, error) {
-	server, direct, err := startBenchDatabase(ctx)
-	if err == nil {
-		b.atEnd(func() { _ = server.Stop() })
+	server, err := scratchpg.Start(ctx, scratchpg.Options{Settings: []string{"max_connections=600"}})
+	if err != nil {
+		return database{}, err
 	}
-	return database{server, databaseWay{name: "direct", url: direct}}, err
+	b.atEnd(func() { _ = server.Stop() })
+	db := database{server, databaseWay{name: "direct", url: server.URL("app", benchPassword, "bench")}}
+	err = server.Exec(ctx, server.URL("postgres", server.Password, "postgres"),
+		"create role app login password '"+benchPassword+"'", "create database bench owner app")
+	if err == nil {
+		_, err = pgbench(ctx, "--initialize", "--scale=10", db.direct.url)
+	}
+	return db, err
 }
 
 // gatewayToDatabase starts a gateway with postgres.hcl and any more rules.

@@ -56,11 +56,10 @@ type statementKind struct {
 // benchStatements measures the time that the gateway adds to statements that it
 // has never seen, and to familiar ones on a large catalog.
 func benchStatements(ctx context.Context, b *bench) error {
-	server, direct, err := startBenchDatabase(ctx)
+	db, err := b.startDatabase(ctx)
 	if err != nil {
 		return err
 	}
-	defer server.Stop() //nolint:errcheck // it only tidies up
 	setup := []string{"alter database bench set synchronous_commit = off", statementsSchema}
 	kinds := generatedKinds()
 	for folder := range strings.FieldsFuncSeq(*queryFolders, func(c rune) bool { return c == ',' }) {
@@ -70,25 +69,22 @@ func benchStatements(ctx context.Context, b *bench) error {
 		}
 		setup, kinds = append(setup, schema), append(kinds, kind)
 	}
-	if err := server.Exec(ctx, direct, setup...); err != nil {
+	if err := db.Exec(ctx, db.direct.url, setup...); err != nil {
 		return err
 	}
-	g, err := b.startGateway(ctx, fmt.Sprintf(postgresPolicy, server.Address())+statementsPolicy, map[string]string{"password": benchPassword})
+	g, err := b.startGateway(ctx, fmt.Sprintf(postgresPolicy, db.Address())+statementsPolicy, map[string]string{"password": benchPassword})
 	if err != nil {
 		return err
 	}
-	defer g.stop()
 	var conns [2]*pgconn.PgConn
-	for i, url := range []string{direct, g.env["DATABASE_URL"]} {
+	for i, url := range []string{db.direct.url, g.env["DATABASE_URL"]} {
 		if conns[i], err = pgconn.Connect(ctx, url); err != nil {
 			return err
 		}
 		defer conns[i].Close(ctx)
 	}
 
-	fmt.Println()
-	printRow([]string{"statements (median µs)", "bytes", "direct", "Wirelatch", "added", "slowest"})
-	printRow([]string{"---", "--:", "--:", "--:", "--:", "--:"})
+	printTable("statements (median µs)", "bytes", "direct", "Wirelatch", "added", "slowest")
 	for _, kind := range kinds {
 		// A comment is part of a statement's shape, so the cache knows none of these.
 		unseen := statementKind{kind.name, func(i int) string { return "/* " + strconv.Itoa(i) + " */ " + kind.next(i) }}
@@ -99,7 +95,7 @@ func benchStatements(ctx context.Context, b *bench) error {
 	if !slices.ContainsFunc(catalogKinds(""), func(k statementKind) bool { return b.work.MatchString("10,000 tables: " + k.name) }) {
 		return nil
 	}
-	if err := server.Exec(ctx, direct, manyTables, "analyze"); err != nil {
+	if err := db.Exec(ctx, db.direct.url, manyTables, "analyze"); err != nil {
 		return err
 	}
 	if _, err := conns[1].Exec(ctx, "table wide_1").ReadAll(); err != nil {
