@@ -2,7 +2,6 @@ package agentenv
 
 import (
 	"bytes"
-	"encoding/pem"
 	"fmt"
 	"net/url"
 	"os"
@@ -89,10 +88,12 @@ func systemRoots() []byte {
 }
 
 // certificatesOf leaves out any key that shares their file: the bundle is public.
+// Decoding them all would take an eighth of the command's time.
 func certificatesOf(text []byte) (certificates []byte) {
-	for block, rest := pem.Decode(bytes.TrimPrefix(text, []byte("\ufeff"))); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == "CERTIFICATE" {
-			certificates = append(certificates, pem.EncodeToMemory(block)...)
+	const begin, end, dashes = "-----BEGIN CERTIFICATE-----", "END CERTIFICATE-----", "-----"
+	for _, block := range bytes.Split(text, []byte(begin))[1:] {
+		if body, rest, _ := bytes.Cut(block, []byte(dashes)); bytes.HasPrefix(rest, []byte(end)) {
+			certificates = fmt.Appendf(certificates, "%s%s%s\n", begin, bytes.ReplaceAll(body, []byte("\r"), nil), dashes+end)
 		}
 	}
 	return certificates
