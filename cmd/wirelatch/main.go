@@ -51,7 +51,6 @@ var commands = []func(*app) *cobra.Command{
 	fileCommand,
 	gitCommand,
 	toolCommand,
-	toolBridgeCommand,
 	backendCommand,
 	setupCommand,
 	mcpCommand,

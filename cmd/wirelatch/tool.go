@@ -179,10 +179,3 @@ func toolTestCommand(a *app) *cobra.Command {
 	})
 	return cmd
 }
-
-func toolBridgeCommand(*app) *cobra.Command {
-	return &cobra.Command{
-		Use: tool.BridgeCommand, Hidden: true, DisableFlagParsing: true,
-		RunE: func(_ *cobra.Command, args []string) error { return tool.Bridge(args) },
-	}
-}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/wirelatch/wirelatch/internal/config"
 )
@@ -75,13 +76,23 @@ func ownHosts(cfg *config.Config) []string {
 	return []string{"localhost", "127.0.0.1", "::1"}
 }
 
+type parsedRoots struct{ text, certificates []byte }
+
+// lastRoots saves each call of a tool the milliseconds that parsing takes.
+var lastRoots atomic.Pointer[parsedRoots]
+
 // systemRoots returns the PEM that this machine trusts. SSL_CERT_FILE may be an
 // earlier bundle of ours, whose CA is left out.
 func systemRoots() []byte {
 	for _, path := range append([]string{os.Getenv("SSL_CERT_FILE")}, systemBundles...) {
 		if content, err := os.ReadFile(path); err == nil {
 			roots, _, _ := bytes.Cut(content, []byte(gatewayMark))
-			return certificatesOf(roots)
+			known := lastRoots.Load()
+			if known == nil || !bytes.Equal(known.text, roots) {
+				known = &parsedRoots{roots, certificatesOf(roots)}
+				lastRoots.Store(known)
+			}
+			return known.certificates
 		}
 	}
 	return nil

@@ -2,10 +2,10 @@ package sandbox
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"os"
 	"runtime"
-	"unsafe"
 
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
@@ -20,49 +20,13 @@ const (
 	renameatOnAMD64, renameatOnARM64 = 264, 38
 )
 
-// CanGuardNames reports whether this kernel has what [SurrenderNames] needs: Landlock, as of Linux 5.19.
+// CanGuardNames reports whether this kernel has what a [NameGuard] needs: Landlock, as of Linux 5.19.
 func CanGuardNames() bool {
 	return (runtime.GOARCH == "amd64" || runtime.GOARCH == "arm64") && landlockVersion() >= 2
 }
 
-// SurrenderNames takes from this thread, and from all that it starts, the right to make,
-// move or remove a name outside the free folders. Each such call is instead reported on
-// the listener, for a [NameGuard] to carry out. Since Landlock refuses whatever the guard
-// has not done itself, nothing is gained by changing a path after the guard has read it.
-//
-//nolint:gosec // the kernel reads these structures
-func SurrenderNames(free ...string) (listener int, err error) {
-	const naming = unix.LANDLOCK_ACCESS_FS_MAKE_REG | unix.LANDLOCK_ACCESS_FS_MAKE_DIR | unix.LANDLOCK_ACCESS_FS_MAKE_SYM |
-		unix.LANDLOCK_ACCESS_FS_MAKE_FIFO | unix.LANDLOCK_ACCESS_FS_MAKE_SOCK | unix.LANDLOCK_ACCESS_FS_MAKE_CHAR |
-		unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK | unix.LANDLOCK_ACCESS_FS_REMOVE_FILE | unix.LANDLOCK_ACCESS_FS_REFER
-	attributes := unix.LandlockRulesetAttr{Handled_access_fs: naming}
-	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attributes)), unsafe.Sizeof(attributes), 0)
-	if errno != 0 {
-		return 0, errno
-	}
-	defer unix.Close(int(ruleset))
-	for _, path := range free {
-		folder, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
-		if err != nil {
-			return 0, err
-		}
-		rule := unix.LandlockPathBeneathAttr{Allowed_access: naming, Parent_fd: int32(folder)}
-		_, _, errno = unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
-		if unix.Close(folder); errno != 0 {
-			return 0, errno
-		}
-	}
-	if _, _, errno = unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0); errno != 0 {
-		return 0, errno
-	}
-	filter, err := namingFilter()
-	if err != nil {
-		return 0, err
-	}
-	return installFilter(filter, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
-}
-
-func namingFilter() ([]bpf.RawInstruction, error) {
+// NamingFilter is a seccomp program that reports each call that would make, move or remove a name.
+func NamingFilter() ([]byte, error) {
 	const numberAt, architectureAt, argumentsAt = 0, 4, 16
 	architecture, flagsAt := uint32(unix.AUDIT_ARCH_AARCH64), map[uint32]uint32{unix.SYS_OPENAT: 2}
 	always := []uint32{unix.SYS_MKDIRAT, unix.SYS_MKNODAT, unix.SYS_SYMLINKAT, unix.SYS_LINKAT, unix.SYS_RENAMEAT2, unix.SYS_UNLINKAT, renameatOnARM64}
@@ -85,13 +49,17 @@ func namingFilter() ([]bpf.RawInstruction, error) {
 		program = append(program, bpf.JumpIf{Cond: bpf.JumpEqual, Val: number, SkipFalse: 4},
 			bpf.LoadAbsolute{Off: argumentsAt + 8*argument, Size: 4}, bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: unix.O_CREAT, SkipFalse: 1}, report, allow)
 	}
-	return bpf.Assemble(append(program, allow))
+	filter, err := bpf.Assemble(append(program, allow))
+	if err != nil {
+		return nil, err
+	}
+	return binary.Append(nil, binary.NativeEndian, filter)
 }
 
 // A NameGuard makes, moves and removes names for the processes that have surrendered that.
 // It does one thing at a time, so no folder is moved between a check and its use.
 type NameGuard struct {
-	// Listener is from [SurrenderNames], and Root is the sandbox's top folder.
+	// Listener is that of a [NamingFilter], and Root is the sandbox's top folder.
 	Listener seccomp.Listener
 	Root     int
 

@@ -2,27 +2,16 @@ package tool
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net"
+	"net/netip"
 	"os"
-	"path/filepath"
-	"runtime"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/wirelatch/wirelatch/internal/agentenv"
 	"github.com/wirelatch/wirelatch/internal/sandbox"
 	"github.com/wirelatch/wirelatch/internal/seccomp"
-)
-
-const (
-	// bridgeAddress is free, since the sandbox has a network of its own.
-	bridgeAddress = ownLoopback + ":6480"
-	bridgeFD      = 4
-
-	// The bridge's first argument has a letter for each thing that it is to hand out.
-	handNetwork, handNames = "n", "w"
+	"github.com/wirelatch/wirelatch/resources/tool/bridge"
 )
 
 // canGuardNames is false where what a tool should not have made is swept up afterwards.
@@ -32,20 +21,15 @@ var canGuardNames = sandbox.CanGuardNames
 // out from there: a listener that is the tool's only way out, or its calls that make names.
 func (l *launch) bridge(ctx context.Context, b *bubblewrap) error {
 	var wanted string
-	if l.guarded = l.canWrite() && canGuardNames(); l.guarded {
-		wanted = handNames
-	}
 	if l.way != nil {
-		scratch, err := l.scratch()
-		if err != nil {
+		if err := l.addBundle(b); err != nil {
 			return err
 		}
-		bundle := filepath.Join(scratch, "ca.pem")
-		if err := l.useProxy(bridgeAddress, bundle, bundleFile); err != nil {
-			return err
-		}
-		b.add("--ro-bind", bundle, bundleFile)
-		wanted += handNetwork
+		l.useProxy(netip.AddrPortFrom(netip.AddrFrom4(bridge.Host), bridge.Port).String(), bundleFile)
+		wanted = string(bridge.Network)
+	}
+	if l.guarded = l.canWrite() && canGuardNames(); l.guarded {
+		wanted += string(bridge.Names)
 	}
 	if wanted == "" {
 		return nil
@@ -61,6 +45,15 @@ func (l *launch) bridge(ctx context.Context, b *bubblewrap) error {
 	ours, theirs := os.NewFile(uintptr(pair[0]), "bridge"), os.NewFile(uintptr(pair[1]), "bridge")
 	defer ours.Close()
 	l.afterwards(func() { theirs.Close() })
+	if l.guarded {
+		filter, err := sandbox.NamingFilter()
+		if err != nil {
+			return err
+		}
+		if _, err := ours.Write(filter); err != nil {
+			return err
+		}
+	}
 	conn, err := net.FileConn(ours)
 	if err != nil {
 		return err
@@ -69,12 +62,24 @@ func (l *launch) bridge(ctx context.Context, b *bubblewrap) error {
 		context.AfterFunc(ctx, func() { conn.Close() })
 		l.serveBridge(ctx, receiveDescriptors(conn.(*net.UnixConn)))
 	})
-	b.add("--ro-bind", self, bridgeFile)
-	l.spec.Files[bridgeFD-firstExtraFD], l.spec.Argv = theirs, append([]string{bridgeFile, BridgeCommand, wanted}, l.spec.Argv...)
+	b.add("--ro-bind", self, bridge.Path)
+	l.spec.Files[bridge.FD-firstExtraFD], l.spec.Argv = theirs, append([]string{bridge.Path, wanted}, l.spec.Argv...)
 	return nil
 }
 
-// serveBridge takes over what [Bridge] sent. Once that is closed, the tool's calls to it fail.
+// addBundle gives the tool the authorities to trust, by way of memory alone.
+func (l *launch) addBundle(b *bubblewrap) error {
+	fd, err := unix.MemfdCreate("ca.pem", unix.MFD_CLOEXEC)
+	if err != nil {
+		return err
+	}
+	file := os.NewFile(uintptr(fd), "ca.pem")
+	l.copyIn(b, file, bundleFile)
+	_, err = file.WriteAt(agentenv.Bundle(l.way.CA), 0)
+	return err
+}
+
+// serveBridge takes over what the bridge sent. Once that is closed, the tool's calls to it fail.
 func (l *launch) serveBridge(ctx context.Context, fds []int) {
 	if l.way != nil && len(fds) > 0 {
 		file := os.NewFile(uintptr(fds[0]), "listener")
@@ -110,41 +115,4 @@ func receiveDescriptors(conn *net.UnixConn) []int {
 	}
 	fds, _ := unix.ParseUnixRights(&messages[0])
 	return fds
-}
-
-// Bridge runs inside a tool's sandbox. It hands out what its first argument asks for, and becomes the tool.
-func Bridge(args []string) error {
-	if len(args) < 2 {
-		return errors.New("this is only for a tool's sandbox to run")
-	}
-	runtime.LockOSThread() // what it surrenders is this thread's
-	var fds []int
-	if strings.Contains(args[0], handNetwork) {
-		listener, err := net.Listen("tcp", bridgeAddress)
-		if err != nil {
-			return err
-		}
-		file, err := listener.(*net.TCPListener).File()
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		fds = append(fds, int(file.Fd()))
-	}
-	if strings.Contains(args[0], handNames) {
-		root, err := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
-		if err != nil {
-			return err
-		}
-		listener, err := sandbox.SurrenderNames("/tmp", "/dev")
-		if err != nil {
-			return fmt.Errorf("the tool was not run, since the names that it makes cannot be guarded: %w; tell the operator", err)
-		}
-		fds = append(fds, listener, root)
-	}
-	// The tool inherits none of these.
-	if err := errors.Join(unix.Sendmsg(bridgeFD, []byte{0}, unix.UnixRights(fds...), nil, 0), unix.Close(bridgeFD)); err != nil {
-		return err
-	}
-	return unix.Exec(args[1], args[1:], os.Environ())
 }

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/wirelatch/wirelatch/internal/forbidden"
 	"github.com/wirelatch/wirelatch/resources/process"
 )
@@ -23,7 +25,6 @@ const (
 
 	filesFolder = "/files"
 	bundleFile  = "/run/wirelatch/ca.pem"
-	bridgeFile  = "/run/wirelatch/bridge"
 
 	// systemFiles are what programs need to start, and hold no secret.
 	systemFiles = "/usr /bin /sbin /lib /lib64 /nix/store /etc/alternatives /etc/ld.so.cache /etc/localtime /etc/passwd /etc/group"
@@ -113,10 +114,8 @@ func (l *launch) mountSystem(b *bubblewrap) {
 			b.add("--symlink", target, path)
 		} else if info, err := os.Stat(path); err == nil && info.IsDir() {
 			b.share(path)
-		} else if file, err := os.Open(path); err == nil { // a copy costs less than a mount
-			l.afterwards(func() { file.Close() })
-			b.add("--file", strconv.Itoa(firstExtraFD+len(l.spec.Files)), path)
-			l.spec.Files = append(l.spec.Files, file)
+		} else if file, err := os.Open(path); err == nil {
+			l.copyIn(b, file, path)
 		}
 	}
 	for _, path := range l.Mounts {
@@ -144,6 +143,13 @@ func (l *launch) mountSystem(b *bubblewrap) {
 	}
 }
 
+// copyIn takes over a file. A copy costs less than a mount.
+func (l *launch) copyIn(b *bubblewrap, file *os.File, path string) {
+	l.afterwards(func() { file.Close() })
+	b.add("--file", strconv.Itoa(firstExtraFD+len(l.spec.Files)), path)
+	l.spec.Files = append(l.spec.Files, file)
+}
+
 func (b *bubblewrap) share(path string) {
 	b.add("--ro-bind", path, path)
 	b.shared = append(b.shared, path)
@@ -162,9 +168,18 @@ func awaitEnd(info *os.File) {
 	if info.SetReadDeadline(deadline) != nil || json.NewDecoder(info).Decode(&sandbox) != nil {
 		return // it never started
 	}
-	for ; time.Now().Before(deadline); time.Sleep(200 * time.Microsecond) {
+	first, err := unix.PidfdOpen(sandbox.PID, 0)
+	if err == nil {
+		defer unix.Close(first)
+	}
+	for ; time.Now().Before(deadline); pause(first) {
 		if status, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", sandbox.PID)); err != nil || bytes.Contains(status, []byte(") Z ")) {
 			return
 		}
 	}
+}
+
+// pause lasts a millisecond, or until the process ends. With no descriptor for it, it is only a sleep.
+func pause(pidfd int) {
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, 1)
 }

@@ -4,7 +4,6 @@ package tool
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/wirelatch/wirelatch/resources/process"
@@ -22,6 +21,3 @@ func (l *launch) confine(ctx context.Context) (process.Result, error) {
 	l.spec.Argv = slices.Concat([]string{program}, l.seatbeltProfile(scratch, proxy), l.spec.Argv)
 	return l.start(ctx)
 }
-
-// Bridge is needed only where a sandbox has a network of its own.
-func Bridge([]string) error { return errors.ErrUnsupported }

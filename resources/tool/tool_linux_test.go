@@ -21,12 +21,7 @@ import (
 	"github.com/wirelatch/wirelatch/resources/tool"
 )
 
-// The gateway in these tests is the test's own program, which a sandbox runs for its bridge.
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == tool.BridgeCommand {
-		fmt.Fprintln(os.Stderr, tool.Bridge(os.Args[2:]))
-		os.Exit(1)
-	}
 	if _, err := syscall.Dup(syscall.Stderr); err != nil { // as if inherited, and so not closed by an exec
 		panic(err)
 	}

@@ -12,17 +12,10 @@ import (
 
 	"github.com/wirelatch/wirelatch/internal/agentenv"
 	"github.com/wirelatch/wirelatch/internal/sandbox"
+	"github.com/wirelatch/wirelatch/resources/tool/bridge"
 )
 
-// BridgeCommand is the argument with which this program is run inside a tool's
-// sandbox. What follows it is for [Bridge].
-const BridgeCommand = "tool-bridge"
-
 const maxConnections = 64
-
-// ownLoopback is an address that no endpoint is likely to have, so that a tool's clients
-// can be told to dial it directly: curl reads no port in NO_PROXY. Only Linux answers there.
-const ownLoopback = "127.64.80.1"
 
 // A Way leads from a tool back to the gateway, where it is the agent that called it.
 type Way struct {
@@ -37,23 +30,23 @@ type Way struct {
 	Placeholders []string
 }
 
-// useProxy writes the authorities to file, which the tool knows as seenAs.
-func (l *launch) useProxy(address, file, seenAs string) error {
-	l.spec.Env = append(append(l.spec.Env, l.way.Placeholders...), agentenv.ForTool(l.call.Agent, l.way.Token, address, seenAs)...)
-	return os.WriteFile(file, agentenv.Bundle(l.way.CA), 0o600)
+// useProxy tells the tool of its proxy, and of the file that has the authorities.
+func (l *launch) useProxy(address, bundle string) {
+	l.spec.Env = append(append(l.spec.Env, l.way.Placeholders...), agentenv.ForTool(l.call.Agent, l.way.Token, address, bundle)...)
 }
 
 func (l *launch) listenOnHost(ctx context.Context, bundle string) (string, error) {
 	address := &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}
 	if runtime.GOOS == "linux" {
-		address.IP = net.ParseIP(ownLoopback)
+		address.IP = bridge.Host[:]
 	}
 	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {
 		return "", err
 	}
 	l.inBackground(ctx, func(ctx context.Context) { l.forward(ctx, listener) })
-	return listener.Addr().String(), l.useProxy(listener.Addr().String(), bundle, bundle)
+	l.useProxy(listener.Addr().String(), bundle)
+	return listener.Addr().String(), os.WriteFile(bundle, agentenv.Bundle(l.way.CA), 0o600)
 }
 
 // inBackground ends work, and waits for it, once the tool has run.
