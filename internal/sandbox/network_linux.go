@@ -78,6 +78,11 @@ func (n netlink) routeAllTo(device int) error {
 	if err := errors.Join(unix.IoctlIfreq(device, unix.TUNSETIFF, request), unix.IoctlIfreq(int(n), unix.SIOCGIFINDEX, request)); err != nil {
 		return err
 	}
+	// The device then goes with the namespace, in the background. Otherwise closing
+	// it removes it, and this program's exit waits tens of milliseconds for that.
+	if err := unix.IoctlSetInt(device, unix.TUNSETPERSIST, 1); err != nil {
+		return err
+	}
 	index := request.Uint32()
 	route := unix.RtMsg{Family: unix.AF_INET, Table: unix.RT_TABLE_MAIN, Protocol: unix.RTPROT_BOOT, Scope: unix.RT_SCOPE_LINK, Type: unix.RTN_UNICAST}
 	// RFC 7600 sets this address aside for a host that has none.
