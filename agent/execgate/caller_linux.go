@@ -30,7 +30,8 @@ func openCaller(l seccomp.Listener, n *seccomp.Call) (c *caller, err error) {
 	if err := c.open(c.tid); err != nil {
 		return nil, err
 	}
-	status, err := readAt(c.proc, "status", 4096)
+	var room [4096]byte
+	status, err := readAt(c.proc, "status", room[:])
 	if err == nil {
 		field := func(name string) string {
 			_, rest, _ := bytes.Cut(status, []byte("\n"+name+":"))
@@ -66,19 +67,26 @@ func (s *supervisor) parents(c *caller) (programs []string) {
 	}
 	add(linkAt(c.proc, "exe"))
 	for pid, depth := c.parent, 1; pid > 1 && int64(pid) != s.top.Load() && depth < maxParents; depth++ {
-		dir, child := "/proc/"+strconv.Itoa(pid), pid
-		if pid = parentOf(dir); pid == s.self {
+		child := pid
+		if pid = parentOf(child); pid == s.self {
 			s.top.Store(int64(child))
 			break
 		}
-		add(linkAt(unix.AT_FDCWD, dir+"/exe"))
+		add(linkAt(unix.AT_FDCWD, "/proc/"+strconv.Itoa(child)+"/exe"))
 	}
 	return programs
 }
 
 // parentOf returns zero for a process that has gone.
-func parentOf(dir string) int {
-	stat, _ := readAt(unix.AT_FDCWD, dir+"/stat", 128)
+func parentOf(pid int) int {
+	if process, err := unix.PidfdOpen(pid, 0); err == nil {
+		defer unix.Close(process)
+		var info unix.PidfdInfo
+		if unix.IoctlPidfdInfo(process, &info) == nil { // from Linux 6.13
+			return int(info.Ppid)
+		}
+	}
+	stat, _ := readAt(unix.AT_FDCWD, "/proc/"+strconv.Itoa(pid)+"/stat", make([]byte, 128))
 	// The name, in brackets, may hold anything. The state and the parent follow it.
 	fields := strings.SplitN(string(stat[bytes.LastIndexByte(stat, ')')+1:]), " ", 4)
 	if len(fields) < 4 {
@@ -137,14 +145,13 @@ func filesystemOf(fd int) int64 {
 	return stat.Type
 }
 
-// readAt returns up to limit bytes from the start of a file, in one read.
-func readAt(dir int, name string, limit int) ([]byte, error) {
+// readAt returns as much of the start of a file as one read puts in content.
+func readAt(dir int, name string, content []byte) ([]byte, error) {
 	fd, err := restarting(func() (int, error) { return unix.Openat(dir, name, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0) })
 	if err != nil {
 		return nil, err
 	}
 	defer unix.Close(fd)
-	content := make([]byte, limit)
 	n, err := restarting(func() (int, error) { return unix.Read(fd, content) })
 	return content[:max(n, 0)], err
 }

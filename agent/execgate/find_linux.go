@@ -81,7 +81,7 @@ func (c *caller) find(dir int, name string) (file, error) {
 	if err != nil {
 		return at, errors.New("its folders cannot be looked into: " + err.Error())
 	}
-	if f, err := at.direct(name); !errors.Is(err, errIndirect) {
+	if f, err := at.direct(name, start == "root"); !errors.Is(err, errIndirect) {
 		at.close()
 		return f, err
 	}
@@ -101,8 +101,9 @@ func (c *caller) find(dir int, name string) (file, error) {
 
 var errIndirect = errors.New("the name must be followed step by step")
 
-// direct finds, in one call, a name below the folder that has no link in it.
-func (f *file) direct(name string) (found file, err error) {
+// direct has the kernel find a name below the folder that has no link in it or, if
+// the folder is the caller's root, none of those that lead out of /proc.
+func (f *file) direct(name string, isRoot bool) (found file, err error) {
 	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_BENEATH}
 	if name = strings.TrimLeft(name, "/"); name == "" {
 		return found, errIndirect
@@ -110,6 +111,10 @@ func (f *file) direct(name string) (found file, err error) {
 	found.fd, err = unix.Openat2(f.fd, name, &how)
 	if errors.Is(err, unix.ENOENT) {
 		return found, kernelError(unix.ENOENT)
+	}
+	if isRoot && errors.Is(err, unix.ELOOP) { // only success counts, since /proc/self is missing from here
+		how.Resolve = unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS
+		found.fd, err = unix.Openat2(f.fd, name, &how)
 	}
 	if err == nil && unix.Fstat(found.fd, &found.stat) == nil {
 		return found, nil

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -34,13 +35,26 @@ type call struct {
 type memory struct {
 	tid   int
 	pages [8]page
-	next  int
+	next  int // how many have been read
 }
 
 type page struct {
 	start   uint64
-	content []byte
+	content [pageSize]byte
 }
+
+var spareMemories sync.Pool
+
+func newMemory(tid int) *memory {
+	m, ok := spareMemories.Get().(*memory)
+	if !ok {
+		m = new(memory)
+	}
+	m.tid, m.next = tid, 0
+	return m
+}
+
+func (m *memory) release() { spareMemories.Put(m) }
 
 func (c *caller) abi() abi {
 	for _, a := range abis() {
@@ -53,8 +67,8 @@ func (c *caller) abi() abi {
 
 // readName reads all of the call but its arguments, which most steps of a PATH
 // search never need. readArgs adds them.
-func (c *caller) readName() (_ *call, readArgs func() error, err error) {
-	a, m, result := c.abi(), &memory{tid: c.tid}, &call{dir: unix.AT_FDCWD}
+func (c *caller) readName(m *memory) (_ *call, readArgs func() error, err error) {
+	a, result := c.abi(), &call{dir: unix.AT_FDCWD}
 	registers := c.Args
 	if c.Arch&(1<<31) == 0 { // a 32-bit kernel interface ignores the upper halves
 		for i := range registers {
@@ -72,24 +86,24 @@ func (c *caller) readName() (_ *call, readArgs func() error, err error) {
 	}, err
 }
 
-// from returns what lies between the address and the end of its page.
+// from returns what lies between the address and the end of its page, until the next call.
 func (m *memory) from(address uint64) ([]byte, error) {
 	start := address &^ (pageSize - 1)
-	for _, p := range m.pages {
-		if p.start == start && p.content != nil {
+	for i := range min(m.next, len(m.pages)) {
+		if p := &m.pages[i]; p.start == start {
 			return p.content[address-start:], nil
 		}
 	}
-	content := make([]byte, pageSize)
-	local, remote := unix.Iovec{Base: &content[0], Len: pageSize}, unix.RemoteIovec{Base: uintptr(start), Len: pageSize}
+	p := &m.pages[m.next%len(m.pages)]
+	local, remote := unix.Iovec{Base: &p.content[0], Len: pageSize}, unix.RemoteIovec{Base: uintptr(start), Len: pageSize}
 	switch _, err := unix.ProcessVMReadv(m.tid, []unix.Iovec{local}, []unix.RemoteIovec{remote}, 0); {
 	case errors.Is(err, unix.EFAULT):
 		return nil, kernelError(unix.EFAULT)
 	case err != nil:
 		return nil, fmt.Errorf("its arguments cannot be read: %w", err)
 	}
-	m.pages[m.next%len(m.pages)], m.next = page{start, content}, m.next+1
-	return content[address-start:], nil
+	p.start, m.next = start, m.next+1
+	return p.content[address-start:], nil
 }
 
 func (m *memory) text(address uint64, limit int, tooLong unix.Errno) (string, error) {

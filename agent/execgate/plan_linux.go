@@ -40,7 +40,9 @@ func (p *plan) sameOnAnyPath() string {
 }
 
 func (s *supervisor) plan(c *caller) (*plan, error) {
-	call, readArgs, err := c.readName()
+	m := newMemory(c.tid)
+	defer m.release()
+	call, readArgs, err := c.readName(m)
 	if err != nil {
 		return nil, err
 	}
@@ -95,12 +97,11 @@ func (c *caller) findProgram(dir int, name string) (file, error) {
 // follow adds the file, which it closes, and each that it is handed to.
 func (p *plan) follow(c *caller, formats []format, f file, name string, args []string) error {
 	for range maxInterpreters + 1 {
-		content, unreadable := readAt(unix.AT_FDCWD, f.link(), headSize)
+		var head [headSize]byte
+		_, unreadable := readAt(unix.AT_FDCWD, f.link(), head[:])
 		if err := p.add(&f, name, args); err != nil {
 			return err
 		}
-		var head [headSize]byte
-		copy(head[:], content)
 		next := interpreted(formats, name, &head, args)
 		if next == nil {
 			if unreadable == nil && string(head[:4]) != "\x7fELF" {

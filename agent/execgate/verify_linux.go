@@ -100,7 +100,7 @@ func (p *plan) matches(c *caller, pid int) bool {
 		}
 	}
 	want := strings.Join(p.args, "\x00") + "\x00"
-	args, _ := readAt(c.proc, "cmdline", len(want)+1) // what cannot be read does not match
+	args, _ := readAt(c.proc, "cmdline", make([]byte, len(want)+1)) // what cannot be read does not match
 	image, _ := inodeAt(c.proc, "exe")
 	dir, _ := inodeAt(c.proc, "cwd")
 	if string(args) != want || image != p.image || dir != p.dir {
