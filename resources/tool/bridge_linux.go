@@ -3,7 +3,6 @@ package tool
 import (
 	"context"
 	"net"
-	"net/netip"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -25,11 +24,11 @@ func (l *launch) bridge(ctx context.Context, b *bubblewrap) error {
 		if err := l.addBundle(b); err != nil {
 			return err
 		}
-		l.useProxy(netip.AddrPortFrom(netip.AddrFrom4(bridge.Host), bridge.Port).String(), bundleFile)
-		wanted = string(bridge.Network)
+		l.useProxy(net.JoinHostPort(bridge.Host, bridge.Port), bundleFile)
+		wanted = bridge.Network
 	}
 	if l.guarded = l.canWrite() && canGuardNames(); l.guarded {
-		wanted += string(bridge.Names)
+		wanted += bridge.Names
 	}
 	if wanted == "" {
 		return nil

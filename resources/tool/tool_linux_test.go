@@ -70,6 +70,11 @@ endpoint "tool" "online" {
   command = ["sh", "-c"]
   network = true
 }
+endpoint "tool" "both" {
+  command = ["sh", "-c"]
+  writes  = [endpoint.work]
+  network = true
+}
 endpoint "files" "work" { root = "ROOT" }
 credential "token" "api" {
   secret   = file("ROOT/app/upstream.txt")
@@ -80,7 +85,7 @@ endpoint "http" "api" {
   credential = credential.api
 }
 allow "all" {
-  endpoints = [endpoint.read, endpoint.write, endpoint.touch, endpoint.slow, endpoint.bare, endpoint.online, endpoint.work]
+  endpoints = [endpoint.read, endpoint.write, endpoint.touch, endpoint.slow, endpoint.bare, endpoint.online, endpoint.both, endpoint.work]
   agents    = [agent.coder]
   verbs     = ["@read", "@write"]
 }
@@ -313,6 +318,14 @@ func TestWithoutAGuardForbiddenNamesAreSetAside(t *testing.T) {
 	if want := "made\n.env\n.git\nci/build\ncode\nmore"; got != want {
 		t.Errorf("left %q, want %q", got, want)
 	}
+}
+
+func TestAToolThatWritesAndHasTheNetwork(t *testing.T) {
+	r := newRig(t)
+	if got := r.run("both", `echo $# "[$1]" $2; ls /proc/self/fd | xargs`, "sh", "", "last").Stdout; string(got) != "2 [] last\n0 1 2 3\n" {
+		t.Errorf("its arguments and descriptors were %q", got)
+	}
+	r.prints("both", `touch work/app/made && curl -so /dev/null "$WIRELATCH_URL" && echo done`, "done")
 }
 
 func TestTheOnlyNetworkIsTheGateway(t *testing.T) {
