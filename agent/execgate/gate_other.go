@@ -20,3 +20,5 @@ func Filter() []bpf.RawInstruction { return nil }
 
 // Supervise needs Linux.
 func Supervise(context.Context, *os.File, Options) error { return errNotLinux }
+
+func yield() {}

@@ -12,8 +12,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// lookInterval is how often a process that waits for a verdict is looked at.
-const lookInterval = 100 * time.Millisecond
+const (
+	// lookInterval is how often a process that waits for a verdict is looked at.
+	lookInterval = 100 * time.Millisecond
+
+	// A gateway on this machine answers within quickAnswer. Staying awake for
+	// that long costs the caller less than waking a core that has gone idle.
+	quickAnswer = 200 * time.Microsecond
+)
 
 // A link is one connection to the gateway.
 type link struct {
@@ -73,6 +79,11 @@ func (s socket) ready(event int16, millis int) (bool, error) {
 }
 
 func (s socket) Read(p []byte) (int, error) {
+	for began := time.Now(); time.Since(began) < quickAnswer; yield() {
+		if n, _ := unix.Read(int(s), p); n > 0 { // a broken connection is met again below
+			return n, nil
+		}
+	}
 	if ready, err := s.ready(unix.POLLIN, int(lookInterval.Milliseconds())); !ready {
 		return 0, cmp.Or(err, os.ErrDeadlineExceeded)
 	}

@@ -35,6 +35,9 @@ func nextCall(l seccomp.Listener) (*seccomp.Call, error) {
 	}
 }
 
+// yield lets any other thread that is ready have this core.
+func yield() { _, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }
+
 // A bell rings, once for each time that it is armed, if a call waits on a listener.
 type bell struct {
 	listener seccomp.Listener
