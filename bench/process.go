@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/wirelatch/wirelatch/internal/scratchpg"
@@ -62,6 +63,9 @@ func (b *bench) startProcess(command *exec.Cmd, logPath string, addresses ...str
 	}
 	defer log.Close()
 	command.Stdout, command.Stderr = log, log
+	// Linux shares the processors out by session, and each PostgreSQL backend has
+	// its own. So has a service, and a proxy in the client's would starve with it.
+	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := command.Start(); err != nil {
 		return process{}, err
 	}

@@ -46,8 +46,8 @@ func Command(ctx context.Context, name string, args ...string) (*exec.Cmd, error
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Dir = "/"
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "LC_ALL=C"}
-	// Its own process group keeps a terminal's Ctrl-C for us to handle.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: owner, Setpgid: true}
+	// Its own session keeps a terminal's Ctrl-C for us to handle.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: owner, Setsid: true}
 	endWithParent(cmd.SysProcAttr)
 	return cmd, nil
 }
