@@ -3,6 +3,7 @@ package tool
 import (
 	"context"
 	"net"
+	"net/netip"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -24,11 +25,11 @@ func (l *launch) bridge(ctx context.Context, b *bubblewrap) error {
 		if err := l.addBundle(b); err != nil {
 			return err
 		}
-		l.useProxy(net.JoinHostPort(bridge.Host, bridge.Port), bundleFile)
-		wanted = bridge.Network
+		l.useProxy(netip.AddrPortFrom(netip.AddrFrom4(bridge.Host), bridge.Port).String(), bundleFile)
+		wanted = string(bridge.Network)
 	}
 	if l.guarded = l.canWrite() && canGuardNames(); l.guarded {
-		wanted += bridge.Names
+		wanted += string(bridge.Names)
 	}
 	if wanted == "" {
 		return nil

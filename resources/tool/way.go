@@ -38,7 +38,7 @@ func (l *launch) useProxy(address, bundle string) {
 func (l *launch) listenOnHost(ctx context.Context, bundle string) (string, error) {
 	address := &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}
 	if runtime.GOOS == "linux" {
-		address.IP = net.ParseIP(bridge.Host)
+		address.IP = bridge.Host[:]
 	}
 	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {
