@@ -17,8 +17,9 @@ import (
 	"github.com/wirelatch/wirelatch/resources/tool"
 )
 
-// maxToolTokenTTL outlasts any hold and run. The token is revoked as soon as those are over.
-const maxToolTokenTTL = 24 * time.Hour
+// A tool's token outlasts its run by enough for any hold, or else for a pause. It is
+// revoked when the call is over, and then slows every change of state until it expires.
+const heldToolSlack, allowedToolSlack = 24 * time.Hour, 15 * time.Minute
 
 type tools struct {
 	*Service
@@ -49,8 +50,12 @@ func (t *tools) run(c *web.APICall) {
 		order.View = t.viewOf(c)
 	}
 	if verdict != policy.Deny && job.Endpoint.Tool.Network {
+		slack := heldToolSlack
+		if verdict == policy.Allow {
+			slack = allowedToolSlack
+		}
 		var err error
-		if order.Way, err = wayBack(c); err != nil {
+		if order.Way, err = wayBack(c, job.Endpoint.Tool.Timeout+slack); err != nil {
 			fail(c, err)
 			return
 		}
@@ -74,7 +79,7 @@ func (t *tools) viewOf(c *web.APICall) string {
 }
 
 // wayBack mints a token that can do what the agent's own can.
-func wayBack(c *web.APICall) (way *tool.Way, err error) {
+func wayBack(c *web.APICall, ttl time.Duration) (way *tool.Way, err error) {
 	cfg, agent := c.Gate.Config(), c.Identity
 	way = &tool.Way{CA: c.Gate.Authority.CertificatePEM()}
 	way.Address, way.TLS = cfg.Gateway.AgentAddress(cfg.Gateway.Proxy)
@@ -85,7 +90,7 @@ func wayBack(c *web.APICall) (way *tool.Way, err error) {
 			}
 		}
 	}
-	way.Token, err = c.Gate.Access.Mint(c.Request.Context(), agent.Agent, min(time.Until(agent.Expires), maxToolTokenTTL), agent.Profiles...)
+	way.Token, err = c.Gate.Access.Mint(c.Request.Context(), agent.Agent, min(time.Until(agent.Expires), ttl), agent.Profiles...)
 	return way, err
 }
 
