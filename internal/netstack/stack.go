@@ -139,6 +139,7 @@ func (s *Stack) Close() {
 	defer s.closing.Unlock()
 	if !s.closed {
 		s.closed = true
-		s.tcp.Destroy()
+		s.tcp.Close()
+		go s.tcp.Wait() // a handshake that began just now takes two minutes to give up
 	}
 }
