@@ -54,7 +54,7 @@ func (c *Conn) silent() bool {
 
 func (c *Conn) Read(p []byte) (int, error) {
 	c.socket.mode = readDirect
-	if len(p) > 2*tlsRecordSize {
+	if _, secured := c.Conn.(*tls.Conn); secured && len(p) > 2*tlsRecordSize {
 		c.socket.mode = readInBulk
 	}
 	n, err := c.Conn.Read(p)
