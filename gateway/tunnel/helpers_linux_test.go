@@ -93,7 +93,9 @@ func (w *world) serveAPI(t *testing.T) {
 	must(t, err)
 	w.write(t, "upstream.pem", string(authority.CertificatePEM()))
 	server := &http.Server{
-		ReadHeaderTimeout: gatewaytest.Patience, TLSConfig: &tls.Config{Certificates: []tls.Certificate{*leaf}},
+		ReadHeaderTimeout: gatewaytest.Patience,
+		// Unless h2 is listed, Serve turns it off if it starts first, and ServeTLS offers it all the same.
+		TLSConfig: &tls.Config{Certificates: []tls.Certificate{*leaf}, NextProtos: []string{"h2", "http/1.1"}},
 		Handler: http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 			switch r.URL.Path {
 			case "/large":
