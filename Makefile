@@ -1,4 +1,4 @@
-.PHONY: build demo test lint bench regress queries
+.PHONY: build demo test race lint bench regress queries
 
 build:
 	go build -o bin/wirelatch ./cmd/wirelatch
@@ -9,6 +9,9 @@ demo: build
 
 test:
 	@scripts/test $(TESTFLAGS)
+
+race:
+	@scripts/test -race $(TESTFLAGS)
 
 regress:
 	@test -d "$(REGRESS_SQL)" || { echo "Set REGRESS_SQL to a folder of PostgreSQL's regression scripts; see docs/postgres-compatibility.md" >&2; exit 2; }
