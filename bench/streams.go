@@ -42,7 +42,7 @@ func (b *bench) eventDelay(ctx context.Context, f feed, others int) (float64, er
 	defer end(nil)
 	transport := f.way.transport(ctx)
 	open := func(path string) (io.Reader, error) {
-		response, err := call{method: http.MethodGet, path: path}.send(ctx, f.way, transport) //nolint:bodyclose // with the context
+		response, err := call{method: http.MethodGet, path: path}.send(ctx, f.way, transport)
 		if err != nil {
 			return nil, err
 		}

@@ -181,5 +181,5 @@ func awaitEnd(info *os.File) {
 
 // pause lasts a millisecond, or until the process ends. With no descriptor for it, it is only a sleep.
 func pause(pidfd int) {
-	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, 1)
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, 1) //nolint:gosec // descriptors are small
 }
