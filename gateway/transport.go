@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"net"
@@ -97,8 +96,7 @@ func newPool(permit Permit) *pool {
 	p.wide, p.narrow = withWindow(wideWindow), withWindow(narrowWindow)
 	p.small.MaxIdle, p.small.IdleTimeout = idleUpstreamsKept, idleUpstreamTimeout
 	p.small.Dial = func(r *http.Request) (*http1.Conn, error) {
-		port := cmp.Or(r.URL.Port(), defaultPorts[r.URL.Scheme])
-		conn, _, err := p.dial(r.Context(), hostAt(net.JoinHostPort(r.URL.Hostname(), port), r.URL.Scheme == "http"), []string{"http/1.1"})
+		conn, _, err := p.dial(r.Context(), config.HostOf(r.URL.Host, r.URL.Scheme == "http"), []string{"http/1.1"})
 		return conn, err
 	}
 	return p
@@ -107,7 +105,7 @@ func newPool(permit Permit) *pool {
 func (p *pool) transport(protocols *http.Protocols, window int, offered ...string) *http.Transport {
 	dial := func(plain bool) func(context.Context, string, string) (net.Conn, error) {
 		return func(ctx context.Context, _, address string) (net.Conn, error) {
-			conn, secured, err := p.dial(ctx, hostAt(address, plain), offered)
+			conn, secured, err := p.dial(ctx, config.HostOf(address, plain), offered)
 			switch {
 			case err != nil:
 				return nil, err
@@ -129,15 +127,6 @@ func (p *pool) transport(protocols *http.Protocols, window int, offered ...strin
 		MaxResponseHeaderBytes: http.DefaultMaxHeaderBytes,
 		HTTP2:                  &http.HTTP2Config{MaxReceiveBufferPerStream: window},
 	}
-}
-
-var defaultPorts = map[string]string{"http": "80", "https": "443"}
-
-func hostAt(address string, plain bool) config.Host {
-	name, port, _ := net.SplitHostPort(address)
-	host := config.NewHost(name, cmp.Or(port, "0")) // without a port it would name a socket
-	host.Plain = plain
-	return host
 }
 
 // RoundTrip speaks the version that the agent chose, since upgrades need

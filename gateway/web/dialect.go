@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/wirelatch/wirelatch/gateway"
@@ -71,7 +70,7 @@ func (d Dialects) Explain(cfg *config.Config, agent string, r *http.Request) (*c
 		r.ContentLength = -1 // as a client means it
 	}
 	call := &Call{Request: r, Body: new(Body), Agent: agent, Config: cfg}
-	action := d.read(call, hostOf(r.URL.Host, r.URL.Scheme == "http")).Action
+	action := d.read(call, config.HostOf(r.URL.Host, r.URL.Scheme == "http")).Action
 	action.Agent = agent
 	if call.Endpoint != nil {
 		action.Endpoint = call.Endpoint.Name
@@ -114,7 +113,7 @@ func agreement(r *http.Request, host config.Host) error {
 	switch {
 	case r.URL.Opaque != "" || (r.URL.Scheme != "" && r.URL.Scheme != "http" && r.URL.Scheme != "https"):
 		return errors.New("the gateway carries only http and https URLs")
-	case r.Host != "" && hostOf(r.Host, host.Plain) != host:
+	case r.Host != "" && config.HostOf(r.Host, host.Plain) != host:
 		return fmt.Errorf("the Host header is %.300q, but the connection is to %s; they must agree", r.Host, host.Address())
 	case r.TLS != nil:
 		return sameServerName(r.TLS.ServerName, host)
@@ -129,29 +128,10 @@ func sameServerName(name string, host config.Host) error {
 	return nil
 }
 
-func defaultPort(plain bool) string {
-	if plain {
-		return "80"
-	}
-	return "443"
-}
-
-// hostOf reads "name" or "name:port".
-func hostOf(authority string, plain bool) config.Host {
-	parts := url.URL{Host: authority}
-	port := parts.Port()
-	if port == "" {
-		port = defaultPort(plain)
-	}
-	host := config.NewHost(parts.Hostname(), port)
-	host.Plain = plain
-	return host
-}
-
 // authority is the host as a URL has it.
 func authority(host config.Host) string {
 	switch {
-	case host.Port != defaultPort(host.Plain):
+	case host.Port != config.DefaultPort(host.Plain):
 		return net.JoinHostPort(host.Name, host.Port)
 	case strings.Contains(host.Name, ":"):
 		return "[" + host.Name + "]"

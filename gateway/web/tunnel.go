@@ -56,7 +56,7 @@ func (s *server) serveProxy(w http.ResponseWriter, r *http.Request) {
 	case isAPI(r):
 		s.serveAPI(w, r, session)
 	default:
-		s.serve(w, r, session, hostOf(r.URL.Host, r.URL.Scheme != "https"))
+		s.serve(w, r, session, config.HostOf(r.URL.Host, r.URL.Scheme != "https"))
 	}
 }
 
@@ -72,7 +72,7 @@ func (s *server) serveTunnel(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *server) connect(w http.ResponseWriter, r *http.Request, session *session) {
-	t := &tunnel{session: session, host: hostOf(r.URL.Host, false)}
+	t := &tunnel{session: session, host: config.HostOf(r.URL.Host, false)}
 	cfg := s.gate.Config()
 	if peer := r.Context().Value(connKey{}).(*client).peer; peer != nil {
 		t.alias = peer.Alias

@@ -3,6 +3,7 @@ package config
 import (
 	"net"
 	"net/netip"
+	"net/url"
 	"regexp"
 	"strings"
 )
@@ -68,4 +69,24 @@ func validHostName(name string) bool {
 		return address.Zone() == ""
 	}
 	return len(name) <= 253 && hostName.MatchString(name)
+}
+
+// DefaultPort is HTTP's, or else HTTPS's.
+func DefaultPort(plain bool) string {
+	if plain {
+		return "80"
+	}
+	return "443"
+}
+
+// HostOf reads "name" or "name:port".
+func HostOf(authority string, plain bool) Host {
+	parts := url.URL{Host: authority}
+	port := parts.Port()
+	if port == "" {
+		port = DefaultPort(plain)
+	}
+	host := NewHost(parts.Hostname(), port)
+	host.Plain = plain
+	return host
 }
