@@ -181,6 +181,6 @@ func (g *Gate) record(ctx context.Context, r *Request, ruling *ruling) (audit.ID
 }
 
 func (g *Gate) unrecorded(err error) *Refusal {
-	g.Log.Error("denying an action that could not be recorded", "error", err)
+	g.auditFaults.Do(func() { g.Log.Error("denying an action that could not be recorded", "error", err) })
 	return &Refusal{Cause: Unavailable, Reason: "the gateway cannot write its audit log"}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/silence"
 )
 
 const dialTimeout = 10 * time.Second
@@ -23,6 +24,9 @@ var ErrForbiddenAddress = errors.New("the gateway does not connect there")
 type Dialer struct {
 	// Listeners are the gateway's own, which are never reachable through it.
 	Listeners []netip.AddrPort
+
+	// Silence is how long an upstream may acknowledge nothing. Zero leaves it to the system.
+	Silence time.Duration
 
 	// Resolve and Connect default to the system's.
 	Resolve func(ctx context.Context, network, host string) ([]netip.Addr, error)
@@ -51,6 +55,7 @@ func (d Dialer) dial(ctx context.Context, host config.Host, exact bool) (net.Con
 		conn, err := d.Connect(attempt, "tcp", address.String())
 		cancel()
 		if err == nil {
+			silence.Limit(conn, d.Silence)
 			return conn, nil
 		}
 		failures = append(failures, err)

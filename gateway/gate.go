@@ -15,6 +15,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/hashicorp/hcl/v2"
@@ -26,6 +27,8 @@ import (
 	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/config"
 )
+
+const faultLogInterval = 10 * time.Second
 
 // Parts are what a Gate is made of.
 type Parts struct {
@@ -52,6 +55,10 @@ type Gate struct {
 	finishing sync.WaitGroup    // outcomes on their way to the store
 	turned    chan struct{}     // this replica may have begun or ceased to lead
 
+	// A fault that refuses every action must not fill the operator's log too.
+	auditFaults, storeFaults rate.Sometimes
+
+	drain    drain
 	brake    brake
 	overruns *lru.Cache[overrun, excess]
 	serials  atomic.Uint64 // of watches
@@ -73,6 +80,8 @@ func New(ctx context.Context, cfg *config.Config, parts Parts) (*Gate, error) {
 // Idle returns a Gate for operators alone, while no gateway runs. It reads no secret.
 func Idle(ctx context.Context, cfg *config.Config, parts Parts) (_ *Gate, err error) {
 	g := &Gate{Parts: parts, turned: make(chan struct{}, 1)}
+	g.drain.begun = make(chan struct{})
+	g.auditFaults.Interval, g.storeFaults.Interval = faultLogInterval, faultLogInterval
 	g.keeper.Renew = access.Renewer(cfg.Gateway)
 	if g.brake.addresses, err = lru.New[netip.Prefix, *rate.Limiter](trackedAddresses); err != nil {
 		return nil, err

@@ -164,6 +164,8 @@ func (g *Gate) awaitAnswer(ctx context.Context, r *Request, wait *Wait, digest s
 	case hold.Status == approvals.Denied:
 		held.deny(Declined, hold.Refuser()+" refused it")
 		held.answeredBy, held.note = hold.AnsweredBy, hold.Note
+	case waitCtx.Err() != nil && g.Draining():
+		held.deny(Unavailable, ErrShuttingDown.Error())
 	case hold.Status == approvals.Expired || waitCtx.Err() != nil:
 		held.deny(Unanswered, fmt.Sprintf("nobody approved it within %v", timeout))
 	case err != nil:
@@ -235,7 +237,7 @@ func (g *Gate) storeFailed(err error, held *ruling) {
 		held.deny(Unanswered, err.Error())
 		return
 	}
-	g.Log.Error("denying an action whose hold could not be stored", "error", err)
+	g.storeFaults.Do(func() { g.Log.Error("denying an action whose hold could not be stored", "error", err) })
 	held.deny(Unavailable, "the gateway cannot store the hold")
 }
 
@@ -248,7 +250,7 @@ func (g *Gate) finishHold(id string, outcome Outcome) {
 	})
 }
 
-// whenBarred calls end if an operator shuts the identity out before ctx ends.
+// whenBarred calls end if an operator shuts the identity out, or the gateway drains, before ctx ends.
 func (g *Gate) whenBarred(ctx context.Context, id *Identity, end func()) {
 	for {
 		s := g.standing.Load()
@@ -258,6 +260,9 @@ func (g *Gate) whenBarred(ctx context.Context, id *Identity, end func()) {
 		}
 		select {
 		case <-s.replaced:
+		case <-g.drain.begun:
+			end()
+			return
 		case <-ctx.Done():
 			return
 		}

@@ -96,6 +96,9 @@ func (r *Refusal) Hint() string {
 	if r.Reason == policy.NeedsGrant {
 		return "Ask for one with `wirelatch grant request`, or do without it."
 	}
+	if r.ShuttingDown() {
+		return "Nothing was sent. Connect again in a moment and retry; a hold stays open for the same action."
+	}
 	switch r.Cause {
 	case OverBudget:
 		return "Nothing was sent. Send less at once, wait for the budget to fill again, or ask the operator and quote the audit id."

@@ -71,7 +71,7 @@ func (g *Gate) Supervise(ctx context.Context, order approvals.Order) error {
 	}
 	defer g.Note(ctx, event, order.By, strings.TrimSuffix(cmp.Or(order.Agent, "all agents")+": "+order.Reason, ": "))
 	if unsaved != nil {
-		return fmt.Errorf("the stop is in force, but could not be stored, so a restart would lift it: %w", unsaved)
+		return fmt.Errorf("the stop is in force, but could not be stored, so a restart would lift it until it can be: %w", unsaved)
 	}
 	if order.Mode == approvals.Stopped {
 		return g.denyHolds(ctx, order)
@@ -92,6 +92,18 @@ func (g *Gate) saveStops(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// SaveStops tries again to store any stop that a full disk or a lost database
+// kept out. Call it now and then.
+func (g *Gate) SaveStops(ctx context.Context) {
+	if !g.changing.TryLock() {
+		return // a change stores them too
+	}
+	defer g.changing.Unlock()
+	if len(g.unsaved) > 0 && g.Access.Replica.InTouch() && g.saveStops(ctx) == nil {
+		g.Log.Info("the stop is now stored, and outlasts a restart")
+	}
 }
 
 // admits refuses an order that would not do what its giver thinks.
@@ -131,6 +143,9 @@ func (g *Gate) pause(ctx context.Context, r *Request, paused ruling, since time.
 	for paused.waits(r) {
 		select {
 		case <-paused.replaced:
+		case <-g.drain.begun:
+			paused.deny(Unavailable, ErrShuttingDown.Error())
+			return paused
 		case <-limit:
 			paused.deny(Stopped, fmt.Sprintf("an operator has paused this agent, and a transaction waits %v at most", approvals.MaxWaitInTransaction))
 			return paused

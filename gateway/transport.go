@@ -44,7 +44,9 @@ func (p *Permit) RoundTrip(request *http.Request, room Room) (*http.Response, er
 	pool := pooled.(*pool)
 	var transport http.RoundTripper = &pool.narrow
 	switch {
-	case room.WholeBody && request.ProtoMajor == 1 && request.ContentLength <= http1.MaxBody && request.Header["Upgrade"] == nil:
+	case p.holdID != "" || request.Header["Upgrade"] != nil:
+		transport = &pool.unshared
+	case room.WholeBody && request.ProtoMajor == 1 && request.ContentLength <= http1.MaxBody:
 		transport = &pool.small
 	case room.WideWindow:
 		transport = &pool.wide
@@ -72,6 +74,10 @@ type pool struct {
 
 	wide, narrow versions
 	small        http1.Client
+
+	// A GET that a kept connection fails to answer is sent again. What a person
+	// has approved once, or starts a session, so gets a connection of its own.
+	unshared versions
 }
 
 type versions struct{ http1, http2, plainHTTP2 *http.Transport }
@@ -94,6 +100,8 @@ func newPool(permit Permit) *pool {
 		return versions{windowless, p.transport(&http2, window, "h2", "http/1.1"), p.transport(&plainHTTP2, window)}
 	}
 	p.wide, p.narrow = withWindow(wideWindow), withWindow(narrowWindow)
+	p.unshared = versions{p.transport(&only1, 0, "http/1.1"), p.transport(&http2, narrowWindow, "h2", "http/1.1"), p.transport(&plainHTTP2, narrowWindow)}
+	p.unshared.http1.DisableKeepAlives, p.unshared.http2.DisableKeepAlives, p.unshared.plainHTTP2.DisableKeepAlives = true, true, true
 	p.small.MaxIdle, p.small.IdleTimeout = idleUpstreamsKept, idleUpstreamTimeout
 	p.small.Dial = func(r *http.Request) (*http1.Conn, error) {
 		conn, _, err := p.dial(r.Context(), config.HostOf(r.URL.Host, r.URL.Scheme == "http"), []string{"http/1.1"})

@@ -33,7 +33,7 @@ func (d *Dialect) Read(call *web.Call) web.Reading {
 		return body, err
 	})
 	reading := web.Reading{
-		Action: request.Action, Protocol: "kubernetes", Reject: writeStatus,
+		Action: request.Action, Protocol: "kubernetes", Reject: writeStatus, Endless: request.Verb == kube.Watch,
 		Describe: func(wait *gateway.Wait) error { return describe(request, wait) },
 		Rewrite:  func(out *http.Request) { logIn(call.Endpoint, out) },
 	}

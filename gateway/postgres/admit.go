@@ -144,7 +144,7 @@ func preparesMore(plan *sql.Plan) bool {
 // plan resolves the pending message against a catalog no older than age.
 func (s *session) plan(age time.Duration) error {
 	columns := s.columnRules()
-	snapshot, err := s.database.catalog(s.ctx, s.upstream, age)
+	snapshot, err := s.database.catalog(s.upstream, age)
 	if err != nil {
 		s.gate.Log.Error("cannot read the catalog", "endpoint", s.upstream.endpoint.Name, "error", s.gate.Redact(err.Error()))
 		return problemf(codeConnectionLost, "wirelatch cannot read the database's catalog, and so cannot judge this statement")

@@ -27,7 +27,10 @@ func (s *session) carryOneCopy(stepped bool) (bool, error) {
 	if err := s.await(func() bool { return l.owed() == 0 || l.copying }); err != nil || !l.standing().copying {
 		return false, err
 	}
+	s.carrying = true
 	err := s.carryCopy(stepped)
+	s.carrying = false
+	s.stall.receiving.end()
 	if problem, ok := errors.AsType[*sql.Error](err); ok {
 		s.end(problem) // at once: the server would wait for data for ever
 	}

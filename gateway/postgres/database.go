@@ -34,6 +34,7 @@ type databaseKey struct {
 
 // A database keeps an endpoint's catalog current, over a connection of its own.
 type database struct {
+	life       context.Context // the listener's
 	definition string
 	pooled     atomic.Bool // startup parameters do not reach the server
 	hasLayouts atomic.Bool // see [session.columnRules]
@@ -64,7 +65,7 @@ func (srv *server) database(u upstream) *database {
 	srv.mu.Lock()
 	defer srv.mu.Unlock()
 	if db := srv.databases[key]; db == nil || db.definition != u.endpoint.Definition {
-		srv.databases[key] = &database{definition: u.endpoint.Definition}
+		srv.databases[key] = &database{life: srv.life, definition: u.endpoint.Definition}
 	}
 	return srv.databases[key]
 }
@@ -91,12 +92,12 @@ func (srv *server) closeDatabases() {
 }
 
 // catalog returns a snapshot that was right no longer than age ago.
-func (db *database) catalog(ctx context.Context, u upstream, age time.Duration) (*snapshot, error) {
+func (db *database) catalog(u upstream, age time.Duration) (*snapshot, error) {
 	changes, current := db.changes.Load(), db.current.Load()
 	if current != nil && current.changes >= changes {
 		if left := age - time.Since(current.checked); left > 0 {
 			if left < checkAhead {
-				db.checkEarly(ctx, u, current)
+				db.checkEarly(u, current)
 			}
 			return current, nil
 		}
@@ -110,11 +111,11 @@ func (db *database) catalog(ctx context.Context, u upstream, age time.Duration) 
 	if db.failedAt.After(asked) {
 		return nil, db.failure // or each session in the queue would wait out a silent server in turn
 	}
-	return db.refresh(ctx, u)
+	return db.refresh(u)
 }
 
 // checkEarly starts a check, unless one has been tried since the snapshot's.
-func (db *database) checkEarly(ctx context.Context, u upstream, current *snapshot) {
+func (db *database) checkEarly(u upstream, current *snapshot) {
 	if !db.mu.TryLock() {
 		return
 	}
@@ -130,14 +131,14 @@ func (db *database) checkEarly(ctx context.Context, u upstream, current *snapsho
 				db.close()
 			}
 		}()
-		_, _ = db.refresh(ctx, u) // likewise
+		_, _ = db.refresh(u) // likewise
 	}()
 }
 
 // refresh needs the lock.
-func (db *database) refresh(ctx context.Context, u upstream) (*snapshot, error) {
-	// The check serves every session, so this one's end must not break it off.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), connectTimeout)
+func (db *database) refresh(u upstream) (*snapshot, error) {
+	// The check serves every session, so no one session's end may break it off.
+	ctx, cancel := context.WithTimeout(db.life, connectTimeout)
 	defer cancel()
 	reused := db.conn != nil
 	fresh, err := db.check(ctx, u)

@@ -29,6 +29,7 @@ const (
 	codeTooLarge          = "54000"
 	codeCancelled         = "57014"
 	codeShutdown          = "57P01"
+	codeNotAccepting      = "57P03"
 )
 
 func problemf(code, format string, args ...any) *sql.Error {
@@ -58,6 +59,8 @@ func errorResponse(severity string, err error) *pgproto3.ErrorResponse {
 		response.Code, response.Detail, response.Hint = codeDenied, refusal.Reference(), refusal.Hint()
 		if refusal.Cause == gateway.Cancelled {
 			response.Code = codeCancelled
+		} else if refusal.ShuttingDown() {
+			response.Code = codeShutdown
 		}
 		err = refusal.Problem
 	}

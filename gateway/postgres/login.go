@@ -25,6 +25,9 @@ const connectTimeout = 60 * time.Second
 // login admits the connection as an action of its own, whose effects are its
 // startup settings, and only then connects upstream.
 func (g *greeting) login(ctx context.Context, identity *gateway.Identity) (_ *session, err error) {
+	if g.gate.Draining() {
+		return nil, errNoNewSessions
+	}
 	s := newSession(g, identity)
 	name := cmp.Or(g.params["database"], g.params["user"], identity.Agent)
 	cfg := g.gate.Config()
@@ -97,7 +100,7 @@ func (s *session) explainFailure(err error) error {
 // open connects upstream.
 func (s *session) open(ctx context.Context, settings map[string]string) error {
 	s.database = s.server.database(s.upstream)
-	snapshot, err := s.database.catalog(ctx, s.upstream, maxCatalogAge)
+	snapshot, err := s.database.catalog(s.upstream, maxCatalogAge)
 	if err != nil {
 		return err
 	}

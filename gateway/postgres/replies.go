@@ -82,7 +82,9 @@ func (r *relay) writeReplies(data []byte) error {
 	if !r.locked {
 		r.clientMu.Lock()
 	}
+	r.stall.sending.begin()
 	_, err := r.client.Write(data)
+	r.stall.sending.end()
 	if r.locked = r.partial; !r.locked {
 		r.clientMu.Unlock()
 	}

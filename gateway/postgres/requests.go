@@ -19,7 +19,7 @@ const (
 // [sql.Error] is the client's fault, and ends the session.
 func (s *session) readRequests() error {
 	for {
-		kind, length, err := s.requests.next()
+		kind, length, err := s.nextRequest()
 		if err != nil || kind == kindTerminate {
 			return err
 		}

@@ -23,6 +23,7 @@ const protocolName = "postgres"
 // A server is what all of a listener's sessions share.
 type server struct {
 	gate *gateway.Gate
+	life context.Context
 
 	mu        sync.Mutex
 	shares    map[string]*share // by agent
@@ -34,12 +35,14 @@ type server struct {
 func Serve(ctx context.Context, gate *gateway.Gate, listener net.Listener) error {
 	srv := &server{
 		gate:      gate,
+		life:      ctx,
 		shares:    map[string]*share{},
 		databases: map[databaseKey]*database{},
 		sessions:  map[cancelKey]*session{},
 	}
 	defer srv.closeDatabases()
 	srv.hearReplicas(ctx)
+	gate.OnDrain(srv.endIdleSessions)
 	var strangers lobby
 	var connections sync.WaitGroup
 	defer connections.Wait()

@@ -44,9 +44,11 @@ type session struct {
 	end      context.CancelCauseFunc // a cause other than errQuiet is told to the client
 	withdraw atomic.Pointer[context.CancelCauseFunc]
 	stall    stallWatch
+	serving  sync.Mutex // free only while the session waits for a new batch
 
 	// The rest belongs to the goroutine that reads the client.
 	requests pipe
+	carrying bool            // the data of a COPY
 	request  gateway.Request // reused for each action
 	pending  pending
 	inHand   tab // for the pending message
@@ -68,7 +70,7 @@ func newSession(g *greeting, identity *gateway.Identity) *session {
 	s := &session{server: g.server, version: g.version, client: &replay.Conn{Conn: g.conn}, clientRaw: g.raw, share: g.shareOf(identity.Agent)}
 	s.connect = gateway.Request{Identity: identity, Protocol: protocolName}
 	s.request = gateway.Request{Identity: identity, Protocol: protocolName, Waiter: s}
-	s.requests = pipe{source: s.client, write: s.writeUpstream}
+	s.requests = pipe{source: clientReader{s}, write: s.writeUpstream}
 	s.lookUpPrepared, s.lookUpParam = s.preparedByName, s.boundText
 	s.inHand.share, s.names.tab.share = s.share, s.share
 	s.ledger.init(s.share)
@@ -77,7 +79,8 @@ func newSession(g *greeting, identity *gateway.Identity) *session {
 
 func (s *session) run(ctx context.Context) {
 	s.ctx, s.end = context.WithCancelCause(context.WithoutCancel(ctx))
-	defer context.AfterFunc(ctx, func() { s.end(errors.New("wirelatch is shutting down")) })()
+	defer context.AfterFunc(ctx, func() { s.end(errShuttingDown) })()
+	s.serving.Lock()
 	defer s.release()
 	defer s.register(s)()
 	defer s.upstream.permit.Watch(&s.connect, s.stillValid, func(err error) { s.end(errors.New(err.Error())) })()
@@ -174,22 +177,4 @@ func (s *session) stillValid(cfg *config.Config) error {
 		s.end(problemf(codeIdleTimeout, "terminating connection due to idle-in-transaction timeout"))
 	}
 	return nil
-}
-
-// A stallWatch times a client that leaves a transaction open. The server's own
-// timer runs only from ReadyForQuery to the next message, even if that is a Flush.
-type stallWatch struct {
-	mu       sync.Mutex
-	progress uint64
-	since    time.Time
-}
-
-func (w *stallWatch) length(l *ledger) time.Duration {
-	progress, stalled := l.idleInTransaction()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if !stalled || progress != w.progress || w.since.IsZero() {
-		w.progress, w.since = progress, time.Now()
-	}
-	return time.Since(w.since)
 }

@@ -24,6 +24,8 @@ const (
 type allowance struct {
 	connections, requests, memory, windows gauge
 
+	watches atomic.Int64 // the requests that never finish by themselves
+
 	mu        sync.Mutex
 	strangers map[string]bool
 	renewed   time.Time

@@ -39,8 +39,7 @@ func isAPI(r *http.Request) bool {
 }
 
 func (s *server) serveAPI(w http.ResponseWriter, r *http.Request, session *session) {
-	if !session.allowance.requests.take(1, maxRequests) {
-		reject(w, r, new(Body), nil, overLimit(fmt.Sprintf("%d requests", maxRequests)))
+	if !s.enter(w, r, session.allowance) {
 		return
 	}
 	defer session.allowance.requests.give(1)

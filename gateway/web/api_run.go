@@ -20,6 +20,7 @@ func watchAgent(c *APICall) {
 	if c.Barred() {
 		return
 	}
+	defer c.session.allowance.endless()()
 	c.Writer.Header().Set("Content-Type", "application/json")
 	if http.NewResponseController(c.Writer).Flush() != nil {
 		return

@@ -2,7 +2,6 @@ package web
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -27,8 +26,7 @@ type exchange struct {
 
 // serve takes one request, bound for host, along the decision path.
 func (s *server) serve(w http.ResponseWriter, r *http.Request, session *session, host config.Host) {
-	if !session.allowance.requests.take(1, maxRequests) {
-		reject(w, r, new(Body), nil, overLimit(fmt.Sprintf("%d requests", maxRequests)))
+	if !s.enter(w, r, session.allowance) {
 		return
 	}
 	defer session.allowance.requests.give(1)
@@ -49,6 +47,9 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request, session *session,
 	}
 	session.withhold(&x.request.Action)
 
+	if x.reading.Endless {
+		defer session.allowance.endless()()
+	}
 	permit, refusal := x.admit(s.gate)
 	tunnelling := r.Method == http.MethodConnect && r.ProtoMajor == 1 && passesThrough(x.Endpoint)
 	switch {

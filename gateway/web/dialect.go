@@ -40,6 +40,9 @@ type Reading struct {
 	Action   policy.Action
 	Protocol string
 
+	// Endless marks a watch, which a gateway that shuts down does not wait for.
+	Endless bool
+
 	// Upstream is where to send the call, if not to the host that it names.
 	Upstream config.Host
 

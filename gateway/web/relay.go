@@ -147,6 +147,9 @@ func (r *relay) fail(w http.ResponseWriter, err error) {
 	if cause := context.Cause(r.ctx); cause != nil {
 		r.outcome = gateway.Outcome{Error: describeEnd(cause)}
 		failure.Status, failure.Message, failure.Reason = http.StatusForbidden, r.outcome.Error, ""
+		if errors.Is(cause, gateway.ErrShuttingDown) {
+			failure.Status = http.StatusBadGateway
+		}
 	}
 	reject(w, r.Request, &r.body, r.reading.Reject, failure)
 }

@@ -68,6 +68,8 @@ func (p Proxy) Serve(ctx context.Context, gate *gateway.Gate, listener net.Liste
 	// Every connection can fill both, which are 1 MiB each by default.
 	inner.HTTP2 = &http.HTTP2Config{MaxReadFrameSize: 32 << 10, MaxReceiveBufferPerConnection: 256 << 10}
 
+	gate.OnDrain(s.drainStep(ctx, outer, inner))
+
 	var servers sync.WaitGroup
 	servers.Go(func() { _ = inner.Serve(s.tunnels) }) // it fails only by being closed
 	servers.Go(func() {
@@ -76,7 +78,8 @@ func (p Proxy) Serve(ctx context.Context, gate *gateway.Gate, listener net.Liste
 		inner.Close()
 	})
 	err := outer.Serve(newClientListener(ctx, gate, rawconn.Listener{Listener: listener}))
-	if ctx.Err() != nil {
+	if ctx.Err() != nil || gate.Draining() {
+		<-ctx.Done()
 		err = nil
 	}
 	stop()

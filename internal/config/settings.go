@@ -35,6 +35,12 @@ type Settings struct {
 	// AuditRetention is how long audit records are kept. Zero means for ever.
 	AuditRetention time.Duration
 
+	// DrainTimeout is how long work under way may go on after a signal to stop.
+	DrainTimeout time.Duration
+
+	// SilenceTimeout is how long an agent's or upstream's machine may acknowledge nothing.
+	SilenceTimeout time.Duration
+
 	WireGuard WireGuard
 
 	ConsoleSettings
@@ -108,6 +114,10 @@ func decodeSettings(b *block) {
 	}
 	if settings.AuditRetention = b.duration("audit_retention", 0); settings.AuditRetention != 0 && settings.AuditRetention < time.Hour {
 		b.fail(b.at("audit_retention"), `audit_retention is at least "1h"; 90 days are "2160h"`)
+	}
+	settings.DrainTimeout = b.duration("drain_timeout", 20*time.Second)
+	if settings.SilenceTimeout = b.duration("silence_timeout", 30*time.Second); settings.SilenceTimeout < 2*time.Second || settings.SilenceTimeout > time.Hour {
+		b.fail(b.at("silence_timeout"), `silence_timeout is from "2s" to "1h"`)
 	}
 	if settings.Advertise != "" && !validHostName(settings.Advertise) {
 		b.fail(b.at("advertise"), `advertise is a host name or address alone, such as "gateway.internal"`)

@@ -65,17 +65,19 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err := write(message, request); err != nil {
 		return nil, err
 	}
-	for {
-		l, reused, err := c.connect(request)
-		if err != nil {
-			return nil, err
-		}
+	if l := c.kept(request); l != nil {
 		response, err := c.exchange(l, request, message.Bytes())
-		// A server may close an idle connection just as a request sets out.
-		if !reused || !errors.Is(err, errUnanswered) || !isSafe(request) {
+		// A server may close an idle connection just as a request sets out. The second
+		// try is on a new one, or a request that crashes its handler would go down them all.
+		if !errors.Is(err, errUnanswered) || !isSafe(request) {
 			return response, err
 		}
 	}
+	l, err := c.connect(request)
+	if err != nil {
+		return nil, err
+	}
+	return c.exchange(l, request, message.Bytes())
 }
 
 var messages = sync.Pool{New: func() any { return new(bytes.Buffer) }}
@@ -94,22 +96,29 @@ func isSafe(r *http.Request) bool {
 	return r.ContentLength == 0 && (r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodOptions)
 }
 
-func (c *Client) connect(request *http.Request) (_ *link, reused bool, _ error) {
-	to := origin{request.URL.Scheme, request.URL.Host}
+func originOf(request *http.Request) origin { return origin{request.URL.Scheme, request.URL.Host} }
+
+// kept returns an idle connection that is still good, or nil.
+func (c *Client) kept(request *http.Request) *link {
+	to := originOf(request)
 	for l := c.take(to); l != nil; l = c.take(to) {
 		// Anything that has come unasked is a goodbye, or would pass for the next response.
 		if l.reader.Buffered() == 0 && l.silent() {
-			return l, true, nil
+			return l
 		}
 		l.Close()
 	}
+	return nil
+}
+
+func (c *Client) connect(request *http.Request) (*link, error) {
 	conn, err := c.Dial(request)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	l := &link{Conn: conn, origin: to, allowed: io.LimitedReader{R: conn}}
+	l := &link{Conn: conn, origin: originOf(request), allowed: io.LimitedReader{R: conn}}
 	l.reader = bufio.NewReader(&l.allowed)
-	return l, false, nil
+	return l, nil
 }
 
 var errUnanswered = errors.New("the server closed the connection without an answer")

@@ -47,6 +47,7 @@ func (s *Server) follow(ctx context.Context) {
 		}
 		if tick%reviewPolls == 0 {
 			s.Gate.Review()
+			s.Gate.SaveStops(ctx)
 		}
 		f.poll(ctx)
 	}

@@ -27,6 +27,7 @@ import (
 	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/internal/sharedaudit"
+	"github.com/wirelatch/wirelatch/internal/silence"
 )
 
 // A service answers on a listener until ctx ends, and returns once all its
@@ -138,12 +139,13 @@ func (s *Server) listen(settings config.Settings, dialer *gateway.Dialer) error 
 	if err := s.openTunnel(settings); err != nil {
 		return err
 	}
+	dialer.Silence = settings.SilenceTimeout
 	for _, protocol := range protocols(settings) {
 		listener, err := net.Listen("tcp", protocol.address)
 		if err != nil {
 			return fmt.Errorf("%w; choose another address with gateway { %s = ... }", err, protocol.attribute)
 		}
-		s.services[listener] = s.withPeers(protocol)
+		s.services[silence.Listener{Listener: listener, Limit: settings.SilenceTimeout}] = s.withPeers(protocol)
 		dialer.Listeners = append(dialer.Listeners, listener.Addr().(*net.TCPAddr).AddrPort())
 	}
 	return s.listenForPeople(settings, dialer)
