@@ -32,6 +32,7 @@ type Request struct {
 
 	exceeded []string     // the rules whose budgets hold it
 	asks     *policy.Rule // holds a [GrantRequest], in place of the policy
+	counts   *RouteCounts // nil without a [Meter]
 }
 
 // A ruling is a decision, with what it rests on.
@@ -86,7 +87,7 @@ func (g *Gate) Admit(ctx context.Context, r *Request) (Permit, *Refusal) {
 	return Permit{
 		ID: id, gate: g, config: ruling.config, standing: ruling.standing, endpoint: r.Endpoint, identity: r.Identity, holdID: ruling.used,
 		started: time.Now(), lapses: ruling.lapses, approved: ruling.approved, Rows: ruling.rowCaps(), Shown: ruling.shown,
-		draft: ruling.draft,
+		draft: ruling.draft, counts: r.counts,
 	}, nil
 }
 
@@ -177,10 +178,15 @@ func (g *Gate) record(ctx context.Context, r *Request, ruling *ruling) (audit.ID
 	if effect := entry.Decision.Effect; effect != nil && entry.Action != &r.Action {
 		entry.Decision.Effect = new(g.redactEffect(*effect))
 	}
-	return g.Audit.Decided(ctx, &entry)
+	id, err := g.Audit.Decided(ctx, &entry)
+	if err == nil && g.Meter != nil {
+		g.Meter.decided(r, ruling.Verdict)
+	}
+	return id, err
 }
 
 func (g *Gate) unrecorded(err error) *Refusal {
+	g.Meter.unrecorded()
 	g.auditFaults.Do(func() { g.Log.Error("denying an action that could not be recorded", "error", err) })
 	return &Refusal{Cause: Unavailable, Reason: "the gateway cannot write its audit log"}
 }

@@ -39,6 +39,7 @@ type Parts struct {
 	Signer      *credentials.Signer
 	Authority   *credentials.Authority
 	Dialer      Dialer
+	Meter       *Meter // may be nil
 
 	// Log is for the operator, who gets the detail that agents are spared.
 	Log *slog.Logger
@@ -82,6 +83,7 @@ func Idle(ctx context.Context, cfg *config.Config, parts Parts) (_ *Gate, err er
 	g := &Gate{Parts: parts, turned: make(chan struct{}, 1)}
 	g.drain.begun = make(chan struct{})
 	g.auditFaults.Interval, g.storeFaults.Interval = faultLogInterval, faultLogInterval
+	g.Log = g.keeper.Logger(parts.Log)
 	g.keeper.Renew = access.Renewer(cfg.Gateway)
 	if g.brake.addresses, err = lru.New[netip.Prefix, *rate.Limiter](trackedAddresses); err != nil {
 		return nil, err
@@ -164,6 +166,7 @@ func (g *Gate) Redact(text string) string { return g.keeper.Redact(text) }
 // Note records something that is not an action. If the audit log cannot take
 // it, the operator's log does.
 func (g *Gate) Note(ctx context.Context, kind, subject, detail string) {
+	g.Meter.noted(kind)
 	subject, detail = g.Redact(subject), g.Redact(detail)
 	if err := g.Audit.Event(ctx, kind, subject, detail); err != nil {
 		g.Log.Error("not recorded", "event", kind, "subject", subject, "detail", detail, "error", err)

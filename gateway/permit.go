@@ -37,6 +37,7 @@ type Permit struct {
 	lapses   time.Time // of an approval, else zero
 	approved []string
 	draft    *draft
+	counts   *RouteCounts // nil without a [Meter]
 }
 
 // Current reports whether the permit still stands, for an action that is carried
@@ -57,6 +58,7 @@ type Outcome = audit.Outcome
 func (p *Permit) Finish(outcome Outcome) {
 	outcome.Duration = time.Since(p.started)
 	outcome.Error = p.gate.Redact(outcome.Error)
+	p.counts.finished(&outcome)
 	p.gate.Audit.Finished(p.ID, outcome)
 	if p.holdID != "" {
 		p.gate.finishHold(p.holdID, outcome)

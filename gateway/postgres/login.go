@@ -85,6 +85,7 @@ func (s *session) explainFailure(err error) error {
 	if problem, ok := errors.AsType[*sql.Error](err); ok {
 		return problem
 	}
+	s.upstream.permit.UpstreamFailed()
 	s.gate.Log.Error("cannot use the database", "endpoint", name, "error", s.gate.Redact(err.Error()))
 	reply, ok := errors.AsType[*pgconn.PgError](err)
 	switch {

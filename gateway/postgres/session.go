@@ -108,7 +108,7 @@ func (s *session) run(ctx context.Context) {
 		s.cancelUpstream(context.WithoutCancel(ctx))
 	}
 	s.ledger.abandon(s.server)
-	s.upstream.permit.Finish(gateway.Outcome{Status: "disconnected"})
+	s.upstream.permit.Finish(gateway.Outcome{Status: gateway.StatusDisconnected})
 }
 
 // release gives the agent back what a finished session had of its share.

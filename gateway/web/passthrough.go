@@ -32,7 +32,9 @@ func (x *exchange) passThrough(w http.ResponseWriter, permit *gateway.Permit, ho
 	if err != nil {
 		failure := unreachable(x.Endpoint, permit, err)
 		outcome.Status = strconv.Itoa(failure.Status)
-		refuseTunnel(w, failure)
+		if refuseTunnel(w, failure); ctx.Err() == nil && failure.Status >= http.StatusInternalServerError {
+			permit.UpstreamFailed()
+		}
 	} else {
 		err = joinTLS(ctx, w, rawconn.Wrap(upstream), host)
 	}

@@ -150,6 +150,8 @@ func (r *relay) fail(w http.ResponseWriter, err error) {
 		if errors.Is(cause, gateway.ErrShuttingDown) {
 			failure.Status = http.StatusBadGateway
 		}
+	} else if failure.Status >= http.StatusInternalServerError {
+		r.permit.UpstreamFailed()
 	}
 	reject(w, r.Request, &r.body, r.reading.Reject, failure)
 }

@@ -22,6 +22,9 @@ type Settings struct {
 	// The addresses to listen on.
 	Postgres, Proxy string
 
+	// Monitor is where metrics and health checks are served, if anywhere.
+	Monitor string
+
 	// Advertise is the host that agents dial, if not that of the listeners.
 	Advertise string
 
@@ -121,6 +124,9 @@ func decodeSettings(b *block) {
 	}
 	if settings.Advertise != "" && !validHostName(settings.Advertise) {
 		b.fail(b.at("advertise"), `advertise is a host name or address alone, such as "gateway.internal"`)
+	}
+	if b.text("monitor", ""); b.has("monitor") {
+		settings.Monitor = b.listenAddress("monitor", "127.0.0.1:6489")
 	}
 	settings.WireGuard = decodeWireGuard(b, settings.Advertise)
 	settings.ConsoleSettings = decodeConsoleSettings(b, settings.Plaintext)

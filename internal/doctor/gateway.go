@@ -59,7 +59,7 @@ func checkConfig(_ context.Context, p *patient) (findings []Finding) {
 
 // listeners are by their attribute in the gateway block.
 func listeners(settings config.Settings) map[string]string {
-	return map[string]string{"postgres": settings.Postgres, "proxy": settings.Proxy, "console": settings.Console}
+	return map[string]string{"postgres": settings.Postgres, "proxy": settings.Proxy, "console": settings.Console, "monitor": settings.Monitor}
 }
 
 func checkState(ctx context.Context, p *patient) []Finding {

@@ -45,6 +45,17 @@ func Start(t testing.TB, hcl string) *Gateway {
 // StartWith is [Start] with a resolver or a way to connect of the test's own.
 func StartWith(t testing.TB, hcl string, dialer gateway.Dialer) *Gateway {
 	t.Helper()
+	return start(t, "", hcl, dialer)
+}
+
+// StartSet is [Start] with more lines in the gateway block.
+func StartSet(t testing.TB, settings, hcl string) *Gateway {
+	t.Helper()
+	return start(t, settings+"\n", hcl, gateway.Dialer{})
+}
+
+func start(t testing.TB, settings, hcl string, dialer gateway.Dialer) *Gateway {
+	t.Helper()
 	g := &Gateway{t: t, ConfigPath: filepath.Join(t.TempDir(), "wirelatch.hcl")}
 	options := server.Options{ConfigPath: g.ConfigPath, Dialer: dialer, Log: slog.New(slog.NewTextHandler(&g.log, nil))}
 	var (
@@ -52,7 +63,7 @@ func StartWith(t testing.TB, hcl string, dialer gateway.Dialer) *Gateway {
 		err error
 	)
 	for range 3 { // another process may take a port first
-		g.header = fmt.Sprintf("gateway {\n postgres = %q\n proxy = %q\n console = %q\n}\n", FreeAddress(t), FreeAddress(t), FreeAddress(t))
+		g.header = fmt.Sprintf("gateway {\n postgres = %q\n proxy = %q\n console = %q\n%s}\n", FreeAddress(t), FreeAddress(t), FreeAddress(t), settings)
 		g.WriteConfig(hcl)
 		if s, err = server.Open(t.Context(), options); err == nil {
 			break

@@ -16,6 +16,9 @@ import (
 func WhileIdle(ctx context.Context, cfg *config.Config, log *slog.Logger, command func() error) (err error) {
 	s, parts := &Server{}, gateway.Parts{Log: log}
 	defer func() { err = errors.Join(err, s.close()) }()
+	if err := s.lockStateDir(cfg.Gateway); err != nil {
+		return err
+	}
 	if err := s.openState(ctx, cfg.Gateway, &parts); err != nil {
 		return err
 	}

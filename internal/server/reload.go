@@ -65,7 +65,7 @@ func (f *follower) poll(ctx context.Context) {
 	if err == nil && !slices.Equal(files, f.loaded) {
 		err = f.reload(ctx)
 	}
-	if err == nil {
+	if f.stale.Store(err != nil); err == nil {
 		f.reported = ""
 	} else if f.reported != err.Error() {
 		f.reported = err.Error()

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -26,6 +27,7 @@ import (
 	"github.com/wirelatch/wirelatch/gateway/tunnel"
 	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/monitor"
 	"github.com/wirelatch/wirelatch/internal/sharedaudit"
 	"github.com/wirelatch/wirelatch/internal/silence"
 )
@@ -52,6 +54,9 @@ type Server struct {
 	services map[net.Listener]service
 	tunnel   *tunnel.Tunnel       // nil without a wireguard block
 	shipper  *sharedaudit.Shipper // nil without shared state
+	feeds    []*audit.Feed
+	monitor  *monitor.Monitor // nil unless configured
+	stale    atomic.Bool      // the configuration on disk has failed to load
 	closers  []io.Closer
 }
 
@@ -71,6 +76,12 @@ func Open(ctx context.Context, options Options) (_ *Server, err error) {
 		}
 	}()
 	parts := gateway.Parts{Log: options.Log, Dialer: options.Dialer, ReadCatalog: postgres.Snapshot}
+	if err := s.lockStateDir(cfg.Gateway); err != nil {
+		return nil, err
+	}
+	if err := s.openMonitor(cfg.Gateway, &parts); err != nil {
+		return nil, err
+	}
 	if err := s.openState(ctx, cfg.Gateway, &parts); err != nil {
 		return nil, err
 	}
@@ -103,9 +114,6 @@ func (s *Server) lockStateDir(settings config.Settings) error {
 }
 
 func (s *Server) openState(ctx context.Context, settings config.Settings, parts *gateway.Parts) (err error) {
-	if err := s.lockStateDir(settings); err != nil {
-		return err
-	}
 	if s.state, err = access.Open(ctx, settings); err != nil {
 		return err
 	}
@@ -180,6 +188,7 @@ func (s *Server) Run(ctx context.Context) error {
 		s.Gate.RunApprovers(ctx)
 		return nil
 	})
+	s.reportServing()
 	err := group.Wait()
 	s.Gate.Note(context.WithoutCancel(ctx), audit.EventStop, s.path, "")
 	return errors.Join(err, s.close())
