@@ -5,7 +5,6 @@ package mcp
 
 import (
 	"context"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -13,6 +12,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/wirelatch/wirelatch/agent/calls"
+	"github.com/wirelatch/wirelatch/internal/version"
 )
 
 const (
@@ -38,10 +38,7 @@ type Server struct {
 
 // New needs no running gateway.
 func New(runner *calls.Runner) (*Server, error) {
-	implementation := &sdk.Implementation{Name: "wirelatch"}
-	if build, ok := debug.ReadBuildInfo(); ok {
-		implementation.Version = build.Main.Version
-	}
+	implementation := &sdk.Implementation{Name: "wirelatch", Version: version.String()}
 	s := &Server{runner: runner, server: sdk.NewServer(implementation, &sdk.ServerOptions{Instructions: instructions})}
 	for _, tool := range runner.Tools {
 		schema, err := tool.Schema()

@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -18,6 +18,7 @@ import (
 	"github.com/wirelatch/wirelatch/internal/cli"
 	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/internal/plaintext"
+	"github.com/wirelatch/wirelatch/internal/version"
 )
 
 const (
@@ -163,11 +164,7 @@ func versionCommand(*app) *cobra.Command {
 		Short: "Print the version",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			build, ok := debug.ReadBuildInfo()
-			if !ok {
-				return errors.New("this binary was built without version information")
-			}
-			return show(cmd, fmt.Sprintf("wirelatch %s %s\n", build.Main.Version, build.GoVersion))
+			return show(cmd, fmt.Sprintf("wirelatch %s %s\n", version.String(), runtime.Version()))
 		},
 	}
 }
