@@ -14,12 +14,12 @@ func envCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "env AGENT",
 		Short:   "Mint a token and print an agent's environment",
-		Example: "  eval \"$(wirelatch env agent)\"\n  wirelatch env agent --ttl 1h --format dotenv > agent.env",
+		Example: "  eval \"$(wirelatch env agent)\"\n  wirelatch env agent --ttl 1h --format dotenv > agent.env\n  wirelatch env agent --format kubernetes | kubectl apply --server-side -f -",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			render := agentenv.Formats[format]
 			if render == nil {
-				return usagef("unknown format %q; use sh, dotenv or json", format)
+				return usagef("unknown format %q; use sh, dotenv, json or kubernetes", format)
 			}
 			if options.TTL <= 0 {
 				return usagef("--ttl must be above zero, such as 24h")
@@ -31,7 +31,7 @@ func envCommand(a *app) *cobra.Command {
 			if cmd.Flags().Changed("profile") && len(options.Profiles) == 0 {
 				return usagef("--profile is empty; name a profile, or leave the flag out")
 			}
-			options.Agent = args[0]
+			options.Agent, options.Pod = args[0], format == agentenv.PodFormat
 			environment, err := agentenv.New(cfg, options)
 			if err != nil {
 				return err
@@ -48,7 +48,7 @@ func envCommand(a *app) *cobra.Command {
 	}
 	cmd.Flags().DurationVar(&options.TTL, "ttl", agentenv.DefaultTTL, "how long the token lasts")
 	cmd.Flags().StringSliceVar(&options.Profiles, "profile", nil, "seal a `profile` into the token, to narrow it; several intersect")
-	cmd.Flags().StringVar(&format, "format", "sh", "sh, dotenv or json")
-	cmd.Flags().StringVar(&options.Dir, "dir", "", "a `folder` for the files that the agent must read (default in /var/tmp)")
+	cmd.Flags().StringVar(&format, "format", "sh", "sh, dotenv, json or kubernetes")
+	cmd.Flags().StringVar(&options.Dir, "dir", "", "a `folder` for the files that the agent must read (default in /var/tmp, or "+agentenv.PodDir+" in a pod)")
 	return cmd
 }

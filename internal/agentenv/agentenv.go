@@ -37,6 +37,10 @@ type Options struct {
 	// Dir takes the files that the agent must read. If it is empty, they go in
 	// a folder that every user can read and only this one can change.
 	Dir string
+
+	// Pod keeps the files for the kubernetes format, and writes none. Dir is then
+	// where a pod mounts them.
+	Pod bool
 }
 
 // An Environment is a change to the variables that a process has.
@@ -45,6 +49,8 @@ type Environment struct {
 
 	// Unset would lead a client past the gateway, or give away a real secret.
 	Unset []string
+
+	pod pod
 }
 
 // parts each add what one family of clients reads.
@@ -84,7 +90,12 @@ func New(cfg *config.Config, options Options) (*Environment, error) {
 	if err != nil {
 		return nil, err
 	}
-	if b.dir, err = makeDir(options.Dir, cfg.Gateway.StateDir, b.agent); err != nil {
+	if options.Pod {
+		b.dir, err = b.keepFiles(options.Dir)
+	} else {
+		b.dir, err = makeDir(options.Dir, cfg.Gateway.StateDir, b.agent)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%w; name a folder for the agent's files with --dir", err)
 	}
 	b.caFile = b.writeFile("ca.pem", b.caPEM, public)

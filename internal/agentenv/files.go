@@ -71,7 +71,9 @@ func claimDir(dir string) error {
 // writeFile puts a file in the agent's folder and returns its path.
 func (b *builder) writeFile(name string, content []byte, mode fs.FileMode) string {
 	path := filepath.Join(b.dir, name)
-	if err := replaceFile(path, content, mode); err != nil {
+	if b.pod.files != nil {
+		b.pod.files[name] = string(content)
+	} else if err := replaceFile(path, content, mode); err != nil {
 		b.problems = append(b.problems, fmt.Errorf("writing %s: %w; name another folder with --dir", path, err))
 	}
 	return path

@@ -10,10 +10,14 @@ import (
 // Formats are the ways to print an environment, by the name that --format takes.
 // Only a shell can be told to unset a variable.
 var Formats = map[string]func(*Environment) (string, error){
-	"sh":     func(e *Environment) (string, error) { return e.Shell(), nil },
-	"dotenv": (*Environment).dotenv,
-	"json":   (*Environment).json,
+	"sh":      func(e *Environment) (string, error) { return e.Shell(), nil },
+	"dotenv":  (*Environment).dotenv,
+	"json":    (*Environment).json,
+	PodFormat: (*Environment).kubernetes,
 }
+
+// PodFormat needs an environment that was made with [Options.Pod].
+const PodFormat = "kubernetes"
 
 // Shell returns commands for a POSIX shell to eval. Each ends in a semicolon,
 // so they also work when an unquoted $(...) has joined the lines.
