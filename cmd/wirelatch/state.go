@@ -1,11 +1,13 @@
 package main
 
 import (
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/wirelatch/wirelatch/console"
+	"github.com/wirelatch/wirelatch/internal/backup"
 	"github.com/wirelatch/wirelatch/internal/cli"
 	"github.com/wirelatch/wirelatch/internal/server"
 )
@@ -32,7 +34,7 @@ func keysCommand(a *app) *cobra.Command {
 }
 
 func stateCommand(a *app) *cobra.Command {
-	return group("state", "Move the gateway's state", &cobra.Command{
+	return group("state", "Back up or move the gateway's state", backupCommand(a), &cobra.Command{
 		Use:   "move",
 		Short: "Move a stopped gateway's state and keys into the empty database that replicas will share",
 		Args:  cobra.NoArgs,
@@ -48,4 +50,29 @@ func stateCommand(a *app) *cobra.Command {
 			return show(cmd, cli.MovedState(moved))
 		},
 	})
+}
+
+func backupCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:     "backup FILE",
+		Short:   "Copy the state, the keys and the audit log to a new tar file, or with - to standard output",
+		Example: "  wirelatch state backup state.tar\n  wirelatch state backup - | gpg --symmetric > state.tar.gpg",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			settings, err := a.settings()
+			if err != nil {
+				return err
+			}
+			if settings.Shared != nil {
+				cmd.PrintErrln("This copies this replica's audit log alone. Back up the shared database with pg_dump, and keep state_key.")
+			}
+			if args[0] != "-" {
+				return backup.Save(untilStopped(cmd), settings, args[0])
+			}
+			if cli.IsTerminal(os.Stdout) {
+				return usagef("the archive holds private keys, and standard output is a terminal; redirect it, or name a file")
+			}
+			return backup.Write(untilStopped(cmd), settings, os.Stdout)
+		},
+	}
 }

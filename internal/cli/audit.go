@@ -16,6 +16,9 @@ import (
 
 // AuditDir returns the folder of a gateway's audit log, which must exist.
 func AuditDir(settings config.Settings) (string, error) {
+	if err := settings.CheckStateOwner(); err != nil { // a search writes the index
+		return "", err
+	}
 	dir := settings.AuditDir()
 	_, err := os.Stat(dir)
 	if errors.Is(err, fs.ErrNotExist) {
