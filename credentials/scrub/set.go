@@ -34,6 +34,7 @@ type Set struct {
 	sites   map[uint32][]site
 	opens   [256]bool // first bytes of needles
 	reaches map[[2]byte]reach
+	tall    []tallNeedle
 
 	extended atomic.Pointer[extension]
 	cleared  *clearedObjects
@@ -55,6 +56,12 @@ type site struct {
 
 // A reach is the length of the longest needles that start with the same two bytes.
 type reach struct{ word, other int }
+
+// A tallNeedle has several lines, as a key in PEM form does.
+type tallNeedle struct {
+	firstLine []byte // with its newline
+	length    int
+}
 
 type extension struct {
 	secret, placeholder string
@@ -102,6 +109,9 @@ func index(needles []needle, cleared *clearedObjects) *Set {
 			reach.other = max(reach.other, len(n.text))
 		}
 		s.reaches[[2]byte(n.text)] = reach
+		if end := bytes.IndexByte(n.text, '\n'); end >= 0 {
+			s.tall = append(s.tall, tallNeedle{n.text[:end+1], len(n.text)})
+		}
 	}
 	for i := range needles {
 		for offset := range s.stride {
@@ -190,7 +200,8 @@ func (s *Set) replace(data []byte, size sizing, last bool) (clean, held []byte) 
 //
 // It compares only a secret's first two bytes, and then the kind of bytes that
 // follow. An agent that has its own text echoed can see what is held back, and
-// a full comparison would let it guess the secret one byte at a time.
+// a full comparison would let it guess the secret one byte at a time. Only
+// the whole first line of a secret holds anything back past a newline.
 func (s *Set) undecided(data []byte) (count int) {
 	word := true
 	for n := 1; n < s.longest && n <= len(data); n++ {
@@ -206,6 +217,12 @@ func (s *Set) undecided(data []byte) (count int) {
 			count = n
 		} else if reach := s.reaches[[2]byte(tail)]; n < reach.other || (word && n < reach.word) {
 			count = n
+		}
+	}
+	for _, n := range s.tall {
+		tail := data[max(0, len(data)-n.length+1):]
+		if start := bytes.Index(tail, n.firstLine); start >= 0 {
+			count = max(count, len(tail)-start)
 		}
 	}
 	return count

@@ -67,10 +67,10 @@ func pieces(random *rand.Rand, text string) io.Reader {
 
 func TestAnySplitGivesTheSameResult(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // a seeded test
-	secrets := []string{secret + "-longer", secret, "two words!", "aaaaab"}
+	secrets := []string{secret + "-longer", secret, "two words!", "aaaaab", "three\nshort\nlines"}
 	set := New("#", secrets...)
-	oracle := strings.NewReplacer(secrets[0], "#", secrets[1], "#", secrets[2], "#", secrets[3], "#")
-	words := append([]string{secret[:9], secret[:1], "-long", "two ", "aaa", " ", "\n", "x"}, secrets...)
+	oracle := strings.NewReplacer(secrets[0], "#", secrets[1], "#", secrets[2], "#", secrets[3], "#", secrets[4], "#")
+	words := append([]string{secret[:9], secret[:1], "-long", "two ", "aaa", "three\n", " ", "\n", "x"}, secrets...)
 	for range 3000 {
 		var text string
 		for range random.IntN(12) {
