@@ -1,4 +1,4 @@
-.PHONY: build demo test race lint bench regress queries
+.PHONY: build demo test race fuzz lint bench regress queries
 
 build:
 	go build -o bin/wirelatch ./cmd/wirelatch
@@ -12,6 +12,10 @@ test:
 
 race:
 	@scripts/test -race $(TESTFLAGS)
+
+fuzz:
+	@scripts/install postgresql git
+	@scripts/fuzz "$(or $(FUZZTIME),5m)" "$(FUZZ)"
 
 regress:
 	@test -d "$(REGRESS_SQL)" || { echo "Set REGRESS_SQL to a folder of PostgreSQL's regression scripts; see docs/postgres-compatibility.md" >&2; exit 2; }
