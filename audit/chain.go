@@ -74,17 +74,18 @@ func chainBefore(header Record) (c chain) {
 func (c *chain) appendLine(out, fields []byte) []byte {
 	start := len(out)
 	c.length++
-	out = append(c.appendID(append(out, `{"id":"`...)), '"')
+	out = append(c.appendID(append(out, `{"id":"`...), 0), '"')
 	return c.last.seal(append(out, fields...), start)
 }
 
-func (c *chain) appendID(out []byte) []byte {
-	return strconv.AppendInt(append(append(out, c.name...), '-'), c.length, 10)
+func (c *chain) appendID(out []byte, back int64) []byte {
+	return strconv.AppendInt(append(append(out, c.name...), '-'), c.length-back, 10)
 }
 
-func (c *chain) lastID() ID {
+// id names the record that is back places before the newest.
+func (c *chain) id(back int64) ID {
 	var room [32]byte
-	return ID(c.appendID(room[:0]))
+	return ID(c.appendID(room[:0], back))
 }
 
 // A clock writes the time field, formatting the date only once a second.

@@ -21,25 +21,45 @@ const (
 )
 
 func (b *buffer) decision(e *Entry) {
-	action, decision := e.Action, &e.Decision
+	// What runs is recorded whole. That includes a held action, once approved.
+	limit, targetLimit := maxRefusedBytes, maxMessageBytes
+	if e.Decision.Verdict == policy.Allow {
+		limit, targetLimit = unlimited, unlimited
+	}
+	known := e.Repeated
+	if known != nil && known.who == nil {
+		(*buffer)(&known.who).who(e)
+		(*buffer)(&known.why).why(e, limit, targetLimit)
+	}
+	if known != nil {
+		*b = append(*b, known.who...)
+	} else {
+		b.who(e)
+	}
+	b.statement(e.Action.Text, limit)
+	b.params(e.Action.Params, limit)
+	if known != nil {
+		*b = append(*b, known.why...)
+	} else {
+		b.why(e, limit, targetLimit)
+	}
+	b.text(`,"note":`, e.Note, maxMessageBytes)
+}
+
+func (b *buffer) who(e *Entry) {
 	b.raw(`,"kind":"decision","verdict":"`)
-	b.raw(decision.Verdict.String())
+	b.raw(e.Decision.Verdict.String())
 	b.raw(`"`)
-	b.text(`,"agent":`, action.Agent, maxNameBytes)
-	b.text(`,"endpoint":`, action.Endpoint, maxNameBytes)
+	b.text(`,"agent":`, e.Action.Agent, maxNameBytes)
+	b.text(`,"endpoint":`, e.Action.Endpoint, maxNameBytes)
 	b.text(`,"protocol":`, e.Protocol, maxNameBytes)
 	b.text(`,"client":`, e.Client, maxNameBytes)
 	b.text(`,"token":`, e.TokenID, maxNameBytes)
+}
 
-	// What runs is recorded whole. That includes a held action, once approved.
-	limit, targetLimit := maxRefusedBytes, maxMessageBytes
-	if decision.Verdict == policy.Allow {
-		limit, targetLimit = unlimited, unlimited
-	}
-	b.statement(action.Text, limit)
-	b.params(action.Params, limit)
-	b.effects(action.Effects, decision.Effect, limit, targetLimit)
-
+func (b *buffer) why(e *Entry, limit, targetLimit int) {
+	decision := &e.Decision
+	b.effects(e.Action.Effects, decision.Effect, limit, targetLimit)
 	if rule := decision.Rule; rule != nil {
 		b.text(`,"rule":`, rule.Name, maxNameBytes)
 		if rule.Verdict != decision.Verdict {
@@ -49,7 +69,6 @@ func (b *buffer) decision(e *Entry) {
 	b.text(`,"reason":`, decision.Reason, maxMessageBytes)
 	b.text(`,"hold":`, e.HoldID, maxNameBytes)
 	b.text(`,"answered_by":`, e.AnsweredBy, maxNameBytes)
-	b.text(`,"note":`, e.Note, maxMessageBytes)
 }
 
 func (b *buffer) statement(text string, limit int) {

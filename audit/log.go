@@ -74,7 +74,13 @@ type Entry struct {
 	HoldID     string
 	AnsweredBy string
 	Note       string
+
+	// Repeated, if set, is shared by entries that differ only in their text, parameters and note.
+	Repeated *Repeated
 }
+
+// Repeated keeps the encoding of what several entries have in common. It is not safe for concurrent use.
+type Repeated struct{ who, why []byte }
 
 // An Outcome is how an allowed action ended.
 type Outcome struct {

@@ -196,7 +196,7 @@ func (v *verifier) line(name fileName, line []byte, first bool) error {
 	}
 
 	v.chain.length++
-	id := v.chain.lastID()
+	id := v.chain.id(0)
 	if !bytes.HasPrefix(line, []byte(`{"id":"`+id+`"`)) {
 		found, err := Parse(line)
 		switch {

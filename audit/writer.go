@@ -38,6 +38,8 @@ type writer struct {
 	follows    *Link // for the chain's first header
 	clock      clock
 	queue      buffer // the fields of one record on each line
+	turns      []*turn
+	alone      uint // records since two shared a write
 	out        buffer
 	file       *openFile
 	retired    []*openFile // full, but not yet synced and closed
@@ -80,21 +82,6 @@ func openWriter(dir string, maxFileBytes int64, announce func(*writer) error) (*
 		return nil, errors.Join(err, w.file.Close())
 	}
 	return w, nil
-}
-
-// write puts the queue and one more record in the file, with one system call.
-func (w *writer) write(fields []byte) (ID, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.wake()
-	if w.err() == nil {
-		w.fail(w.flushWith(fields))
-	}
-	if err := w.err(); err != nil {
-		w.refused++
-		return "", err
-	}
-	return w.chain.lastID(), nil
 }
 
 // writeDurably is write followed by a sync.
@@ -146,19 +133,6 @@ func (w *writer) head() checkpoint {
 func (w *writer) enqueue(fields []byte) {
 	w.clock.stamp(&w.queue)
 	w.queue = append(append(w.queue, fields...), '\n')
-}
-
-// flushWith flushes the queue and one more record, which is not kept for later
-// if that fails: its caller is told that it was not recorded.
-func (w *writer) flushWith(fields []byte) error {
-	before := len(w.queue)
-	w.enqueue(fields)
-	added := len(w.queue) - before
-	err := w.flush()
-	if err != nil {
-		w.queue = w.queue[:len(w.queue)-added]
-	}
-	return err
 }
 
 func (w *writer) flush() error {
