@@ -9,7 +9,7 @@ const (
 	headerSize = 5
 
 	// A pipe's buffers start small and grow while traffic fills them.
-	minBuffer = 2 << 10
+	minBuffer = 1 << 10
 	maxBuffer = 128 << 10
 
 	// maxMessage is the server's own limit.
@@ -98,7 +98,7 @@ func (p *pipe) fill(n int) error {
 }
 
 func (p *pipe) makeRoom(n int) {
-	size, full := max(cap(p.in), minBuffer), len(p.in) == cap(p.in)
+	size, full := max(cap(p.in), minBuffer), len(p.in) == cap(p.in) && p.in != nil
 	switch {
 	case size > maxBuffer && n <= maxBuffer:
 		size = maxBuffer

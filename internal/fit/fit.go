@@ -11,14 +11,14 @@ import (
 
 const interval = 200 * time.Millisecond
 
-// ToLoad runs until ctx ends. It leaves GOMAXPROCS alone if the operator has set it.
+// ToLoad runs until ctx ends. It leaves GOMAXPROCS and GOGC alone if the operator has set them.
 func ToLoad(ctx context.Context) {
 	var threads *pool
 	if os.Getenv("GOMAXPROCS") == "" {
 		threads = &pool{most: runtime.GOMAXPROCS(1), size: 1}
 		defer runtime.SetDefaultGOMAXPROCS()
 	}
-	var memory heap
+	memory := heap{percent: usualPercent}
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for used, since := processorTime(), time.Now(); ; {

@@ -4,7 +4,7 @@ import "math"
 
 const (
 	// busy is the share of their time past which the threads are too few.
-	busy = 0.9
+	busy = 2.0 / 3
 
 	// patience is how many quiet intervals pass before threads or memory are given up.
 	patience = 3
