@@ -30,6 +30,9 @@ type Request struct {
 	// before it has had any effect. A budget counts the two as one.
 	Repeats *Permit
 
+	// Recent, if set, makes a repeated action cheaper.
+	Recent *Recent
+
 	exceeded []string     // the rules whose budgets hold it
 	asks     *policy.Rule // holds a [GrantRequest], in place of the policy
 	counts   *RouteCounts // nil without a [Meter]
@@ -41,6 +44,7 @@ type ruling struct {
 	*standing
 	cause  Cause
 	paused bool
+	known  *allowed // if the policy has allowed these very effects before
 
 	holdID     string
 	used       string // the hold whose approval it spent
@@ -123,7 +127,7 @@ func (g *Gate) decide(r *Request) ruling {
 		result.deny(Outdated, "the endpoint's configuration has changed")
 		return result
 	}
-	result.Decision = result.config.Policy.Decide(&r.Action)
+	result.Decision, result.known = r.decide(result.config.Policy)
 	if r.exceeded != nil {
 		result.exceedAgain(r)
 	}
@@ -167,8 +171,13 @@ func (g *Gate) settle(ctx context.Context, r *Request, ruling *ruling) (audit.ID
 }
 
 func (g *Gate) record(ctx context.Context, r *Request, ruling *ruling) (audit.ID, error) {
+	// A budget, hold or pause may have changed the ruling since the policy gave it.
+	known := ruling.known
+	if known != nil && (ruling.Verdict != policy.Allow || ruling.holdID != "" || ruling.answeredBy != "" || ruling.Rule != known.decision.Rule) {
+		known = nil
+	}
 	entry := audit.Entry{
-		Action: g.redactAction(r), Protocol: r.Protocol, Client: r.Identity.Client, TokenID: r.Identity.TokenID,
+		Action: g.redactAction(r, known), Protocol: r.Protocol, Client: r.Identity.Client, TokenID: r.Identity.TokenID,
 		Decision: ruling.Decision, HoldID: ruling.holdID, AnsweredBy: ruling.answeredBy, Note: ruling.note,
 	}
 	if ruling.Grant != nil && entry.Note == "" && ruling.Verdict != policy.Deny {
@@ -177,6 +186,9 @@ func (g *Gate) record(ctx context.Context, r *Request, ruling *ruling) (audit.ID
 	entry.Decision.Reason = g.Redact(entry.Decision.Reason)
 	if effect := entry.Decision.Effect; effect != nil && entry.Action != &r.Action {
 		entry.Decision.Effect = new(g.redactEffect(*effect))
+	}
+	if known != nil && entry.Action == &r.Action && entry.Decision.Reason == "" {
+		entry.Repeated = &known.fields
 	}
 	id, err := g.Audit.Decided(ctx, &entry)
 	if err == nil && g.Meter != nil {

@@ -180,7 +180,7 @@ func (g *Gate) openHold(ctx context.Context, r *Request, wait *Wait, digest stri
 	if err := g.Audit.Err(); err != nil {
 		return approvals.Hold{}, err // ask nobody about what cannot be recorded
 	}
-	action := g.redactAction(r)
+	action := g.redactAction(r, nil)
 	card := approvals.Card{
 		Agent: action.Agent, Endpoint: action.Endpoint, Kind: r.Endpoint.Kind, Needs: g.needsOf(r, held),
 		Rules: ruleNames(held.Holds), Reason: g.forCard(reasons(held.Holds)),

@@ -9,20 +9,32 @@ import (
 )
 
 // redactAction returns the request's own action unless it contains a secret.
-func (g *Gate) redactAction(r *Request) *policy.Action {
+func (g *Gate) redactAction(r *Request, known *allowed) *policy.Action {
 	a := &r.Action
 	endpoint := a.Endpoint
 	if r.Endpoint == nil {
 		endpoint = g.Redact(endpoint) // the name is the agent's own text
 	}
 	if endpoint == a.Endpoint && !g.keeper.Reveals(a.Text) &&
-		!slices.ContainsFunc(a.Params, g.keeper.Reveals) && !slices.ContainsFunc(a.Effects, g.effectReveals) {
+		!slices.ContainsFunc(a.Params, g.keeper.Reveals) && !g.effectsReveal(a.Effects, known) {
 		return a
 	}
 	return &policy.Action{
 		Agent: a.Agent, Endpoint: endpoint, Text: g.Redact(a.Text), Problem: a.Problem,
 		Params: mapSlice(a.Params, g.Redact), Effects: mapSlice(a.Effects, g.redactEffect),
 	}
+}
+
+func (g *Gate) effectsReveal(effects []policy.Effect, known *allowed) bool {
+	secrets := g.keeper.Secrets()
+	if known != nil && known.secrets == secrets {
+		return false
+	}
+	reveal := slices.ContainsFunc(effects, g.effectReveals)
+	if known != nil && !reveal {
+		known.secrets = secrets
+	}
+	return reveal
 }
 
 // effectReveals looks at each name, which printing may escape, and at the whole

@@ -24,6 +24,7 @@ type watch struct {
 func (p *Permit) Watch(r *Request, check func(*config.Config) error, end func(error)) (stop func()) {
 	gate := p.gate
 	w := &watch{request: *r, permit: *p, serial: gate.serials.Add(1), check: check, end: end}
+	w.request.Recent = nil // it belongs to the connection's goroutine
 	gate.watches.Store(w, nil)
 	if check != nil || !p.Current() {
 		gate.review(w)

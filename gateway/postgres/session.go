@@ -69,7 +69,7 @@ var errQuiet = errors.New("the session is over")
 func newSession(g *greeting, identity *gateway.Identity) *session {
 	s := &session{server: g.server, version: g.version, client: &replay.Conn{Conn: g.conn}, clientRaw: g.raw, share: g.shareOf(identity.Agent)}
 	s.connect = gateway.Request{Identity: identity, Protocol: protocolName}
-	s.request = gateway.Request{Identity: identity, Protocol: protocolName, Waiter: s}
+	s.request = gateway.Request{Identity: identity, Protocol: protocolName, Waiter: s, Recent: new(gateway.Recent)}
 	s.requests = pipe{source: clientReader{s}, write: s.writeUpstream}
 	s.lookUpPrepared, s.lookUpParam = s.preparedByName, s.boundText
 	s.inHand.share, s.names.tab.share = s.share, s.share
