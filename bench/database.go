@@ -126,7 +126,8 @@ var tpsLine = regexp.MustCompile(`(?m)^tps = ([0-9.]+)`)
 
 // pgbenchRoute has run, which is [pgbench] here or elsewhere, measure the load.
 // pgbench counts time in whole seconds, so it is given the number of transactions
-// that would have filled the bench's duration at the way's last rate.
+// that would have filled the bench's duration at the way's last rate, once for each
+// client: a new server process starts cold, and only PgBouncer keeps its own warm.
 func (b *bench) pgbenchRoute(load pgbenchLoad, way databaseWay, run func(context.Context, ...string) (string, error)) route {
 	var rate float64
 	measure := func(ctx context.Context, transactions float64) error {
@@ -149,7 +150,7 @@ func (b *bench) pgbenchRoute(load pgbenchLoad, way databaseWay, run func(context
 				return 0, err
 			}
 		}
-		err := measure(ctx, rate*b.duration.Seconds())
+		err := measure(ctx, rate*b.duration.Seconds()*float64(load.clients))
 		return rate, err
 	}}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -75,6 +76,9 @@ const endOtherSessions = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 // benchMemory reads each program's memory soon after its start, and with
 // connections open that have each run a statement.
 func benchMemory(ctx context.Context, b *bench) error {
+	if err := errors.Join(uncache(b.binary), uncache(b.ironProxy)); err != nil {
+		return err
+	}
 	db, err := b.startDatabase(ctx)
 	if err != nil {
 		return err
