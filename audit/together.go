@@ -43,7 +43,7 @@ func (w *writer) takeTurns() {
 	written := 0
 	if w.err() == nil {
 		var err error
-		written, err = w.flushWith(w.turns...)
+		written, err = w.flushTurns(w.turns...)
 		w.fail(err)
 	}
 	for i, t := range w.turns {
@@ -58,9 +58,15 @@ func (w *writer) takeTurns() {
 	w.turns = w.turns[:0]
 }
 
-// flushWith flushes the queue and then the turns, and counts the turns that reached
+// flushWith flushes the queue and then a record of the log's own.
+func (w *writer) flushWith(fields []byte) error {
+	_, err := w.flushTurns(&turn{fields: fields})
+	return err
+}
+
+// flushTurns flushes the queue and then the turns, and counts the turns that reached
 // the file. The others are not kept for later: their authors hear that they failed.
-func (w *writer) flushWith(turns ...*turn) (written int, err error) {
+func (w *writer) flushTurns(turns ...*turn) (written int, err error) {
 	before := len(w.queue)
 	for _, t := range turns {
 		w.enqueue(t.fields)

@@ -115,7 +115,7 @@ func (w *writer) catchUp() error {
 	}
 	var fault buffer
 	fault.event(EventFault, "", fmt.Sprintf("%d refused without a record after: %v", w.refused, cause))
-	if _, err := w.flushWith(&turn{fields: fault}); err != nil {
+	if err := w.flushWith(fault); err != nil {
 		return err
 	}
 	w.refused = 0
