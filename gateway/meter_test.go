@@ -9,7 +9,7 @@ import (
 )
 
 func TestCountingAllocatesNothing(t *testing.T) {
-	meter, r := new(Meter), &Request{Identity: &Identity{Agent: "coder"}, Endpoint: &config.Endpoint{Name: "shop"}}
+	meter, r := new(Meter), &Request{Identity: &Identity{Agent: "coder"}, Endpoint: &config.Endpoint{Endpoint: policy.Endpoint{Name: "shop"}}}
 	allocations := testing.AllocsPerRun(99, func() {
 		r.counts = nil // as in a new request
 		meter.decided(r, policy.Allow)
