@@ -60,6 +60,7 @@ func (k APIKey) Sign(keeper *Keeper, request *http.Request) (err error) {
 	if err != nil {
 		return err
 	}
+	keeper.sending(secret)
 	return k.swap(request, &secret)
 }
 

@@ -25,6 +25,7 @@ func (b Basic) Sign(keeper *Keeper, request *http.Request) error {
 		return err
 	}
 	password, err := keeper.Read(request.Context(), b.Secret)
+	keeper.sending(password)
 	if err == nil && request.Header.Get("Authorization") != "" {
 		request.SetBasicAuth(b.User, password.Reveal())
 	}

@@ -2,6 +2,7 @@ package credentials
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -207,9 +208,16 @@ func (k *Keeper) note(origin, value string) {
 	}
 }
 
-// isDocument is true of a key file or JSON, which is never sent, so cannot come back.
+// isDocument is true of a key file or JSON, which only unlocks what is sent, so cannot come back.
 func isDocument(value string) bool {
-	return strings.Contains(value, "\n") || strings.HasPrefix(value, "{")
+	return strings.Contains(value, "\n") || strings.HasPrefix(value, "{") && json.Valid([]byte(value))
+}
+
+// sending has a secret that is about to go upstream looked for in responses, whatever it looks like.
+func (k *Keeper) sending(secret Secret) {
+	if value := secret.Reveal(); isDocument(value) {
+		k.seen.add("a document that was sent", value)
+	}
 }
 
 // Secrets returns the recent values of all that was read through k.

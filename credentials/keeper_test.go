@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -130,6 +131,25 @@ func TestACredentialScrubsOnlyWhatItMaySend(t *testing.T) {
 	}
 	if got := keeper.Redact(text); got != "[redacted], [redacted], [redacted], [redacted]" {
 		t.Errorf("the log gets %q", got)
+	}
+}
+
+func TestASecretThatIsSentIsScrubbedWhateverItLooksLike(t *testing.T) {
+	for _, secret := range []string{"{3f2504e0-4f89-41d3-9a0c}", `{"a":"document"}`, "two lines\nof secret"} {
+		t.Setenv("SECRET", secret)
+		for _, signer := range []RequestSigner{APIKey{Secret: Env("SECRET")}, Basic{Secret: Env("SECRET")}} {
+			keeper := new(Keeper).For("api")
+			if err := signer.Sign(keeper, httptest.NewRequestWithContext(t.Context(), "GET", "/", nil)); err != nil {
+				t.Fatal(err)
+			}
+			if got := keeper.Echoes().Replace(secret); got != Placeholder("api") {
+				t.Errorf("%T: the agent gets %q", signer, got)
+			}
+		}
+	}
+	keeper := new(Keeper)
+	if other := keeper.For("other").Remember("{3f2504e0-4f89-41d3-9a0c}"); !keeper.For("api").Echoes().Contains(other.Reveal()) {
+		t.Error("another credential's secret passes for starting with a brace")
 	}
 }
 
