@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -117,6 +118,8 @@ func rule(t fataler, text string) *policy.Rule {
 		switch key, value, _ := strings.Cut(part, "="); key {
 		case "agents":
 			r.Agents = strings.Split(value, ",")
+		case "budgeted":
+			r.Budget = policy.Budget{Actions: 1, Window: time.Hour}
 		case "reason":
 			r.Reason = value
 		case "when":

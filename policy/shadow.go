@@ -86,5 +86,6 @@ func (e *entry) overrides(other *entry, p *pattern, bounds *Target) bool {
 	// A hold adds approvers, a condition can deny, and bounds may hide a guarded name.
 	spellsMore := slices.ContainsFunc(p.exact[min(len(bounds.Segments), len(p.exact)):], Glob.isLiteral) ||
 		slices.ContainsFunc(p.exact, func(g Glob) bool { return g.folded })
-	return theirs.Verdict == Allow && theirs.When == nil && theirs.Require == nil && other.limits == RowLimits{} && !spellsMore && e.covers(bounds)
+	unlimited := other.limits == RowLimits{} && theirs.Budget == Budget{}
+	return theirs.Verdict == Allow && theirs.When == nil && theirs.Require == nil && unlimited && !spellsMore && e.covers(bounds)
 }

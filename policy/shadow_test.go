@@ -23,6 +23,7 @@ func TestShadows(t *testing.T) {
 		{"allow a; verbs=read; targets=a/b; require=x.yes | allow b; verbs=read", ""},
 		{"allow a; verbs=read; targets=a/b; when=x.broken | allow b; verbs=read", ""},
 		{"allow a; verbs=read; targets=**/secrets | allow b; verbs=read", ""},
+		{"allow a; verbs=read; targets=a/b; budgeted | allow b; verbs=read", ""},
 		{"hold h; verbs=read; targets=a/b | hold i; verbs=read", ""},
 	} {
 		var got []string
