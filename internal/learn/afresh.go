@@ -3,6 +3,8 @@ package learn
 import (
 	"slices"
 
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
 	"github.com/wirelatch/wirelatch/internal/config"
 )
 
@@ -19,12 +21,21 @@ func ProposeAfresh(files []config.File, agent, dir string) (string, error) {
 			return "", err
 		}
 		for _, block := range slices.Backward(body.Blocks) {
-			has := block.Body.Attributes
-			if block.Type == "test" || block.Type == "allow" && has["when"] == nil && has["require"] == nil && has["granted"] == nil {
+			if block.Type == "test" || isPlainAllow(block) {
 				text = text[:block.Range().Start.Byte] + text[block.Range().End.Byte:]
 			}
 		}
 		kept = append(kept, config.File{Path: file.Path, Text: text})
 	}
 	return propose(kept, agent, dir, true)
+}
+
+// isPlainAllow is true of one that has a scope, and no condition or limit.
+func isPlainAllow(block *hclsyntax.Block) bool {
+	for name := range block.Body.Attributes {
+		if !slices.Contains([]string{"endpoints", "agents", "verbs", "targets", "except", "reason"}, name) {
+			return false
+		}
+	}
+	return block.Type == "allow"
 }

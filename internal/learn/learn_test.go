@@ -88,3 +88,26 @@ deny "cards" {
 		}
 	}
 }
+
+func TestLearningAfreshReplacesNoRuleThatHasALimit(t *testing.T) {
+	dir := t.TempDir()
+	log, err := audit.Open(dir, audit.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	action := &policy.Action{Agent: "coder", Endpoint: "api", Effects: []policy.Effect{{Verb: "get", Target: web.Paths.Target("issues")}}}
+	if _, err := log.Decided(t.Context(), &audit.Entry{Action: action}); err != nil || log.Close() != nil {
+		t.Fatal(err)
+	}
+	for terms, replaced := range map[string]bool{`reason = "reads"`: true, "budget_actions = 10": false} {
+		text, err := learn.ProposeAfresh([]config.File{{Path: "p.hcl", Text: `agent "coder" {}
+endpoint "http" "api" { hosts = ["a.example.com"] }
+allow "reads" {
+  endpoints = [endpoint.api]
+  verbs     = ["get"]
+  ` + terms + "\n}"}}, "coder", dir)
+		if err != nil || strings.Contains(text, `allow "coder-api-get"`) != replaced {
+			t.Errorf("with %s: %v\n%s", terms, err, text)
+		}
+	}
+}
