@@ -87,3 +87,31 @@ func TestReplaySettlesConditionsOnSQL(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatNoVerdictShowsStillWidens(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const before = shop + `gateway {
+}
+approver "webhook" "desk" {
+  url    = "https://desk.test"
+  secret = env("SECRET")
+}
+allow "granted" {
+  endpoints = [endpoint.shop]
+  verbs     = ["update"]
+  granted   = true
+}
+`
+	for anchor, added := range map[string]string{
+		"gateway {":        `wireguard { advertise = "gateway.test" }`,
+		"granted   = true": "approvers = [approver.desk]",
+	} {
+		check(t, write("old.hcl", before), write("new.hcl", strings.Replace(before, anchor, anchor+"\n"+added, 1)))
+		old, err := policydiff.Load(t.Context(), "old.hcl", "")
+		now, errToo := policydiff.Load(t.Context(), "new.hcl", "")
+		check(t, err, errToo)
+		if report := policydiff.Compare(old, now); len(report.Widenings) != 1 {
+			t.Errorf("with %s:\n%s", added, report.Text())
+		}
+	}
+}

@@ -99,8 +99,13 @@ func (r *Report) compareBlock(heading string, was, now map[string]string) {
 		}
 	}
 	for _, name := range keysOf(was, now) {
-		if was[name] != now[name] {
-			*lines = append(*lines, fmt.Sprintf("%s: %s: %s -> %s", heading, name, shown(was[name]), shown(now[name])))
+		line := fmt.Sprintf("%s: %s: %s -> %s", heading, name, shown(was[name]), shown(now[name]))
+		switch {
+		case was[name] == now[name]:
+		case typ == "allow" && name == "approvers": // who may give a grant shows in no verdict
+			r.Widenings = append(r.Widenings, line)
+		default:
+			*lines = append(*lines, line)
 		}
 	}
 }

@@ -147,7 +147,10 @@ func parse(files []config.File, root string) (*Side, error) {
 				heading += " " + strconv.Quote(label)
 			}
 			for name, attribute := range block.Body.Attributes {
-				attributes[name] = s.source(attribute.Expr)
+				attributes[name] = s.source(attribute.Expr.Range())
+			}
+			for _, inner := range block.Body.Blocks {
+				attributes[inner.Type] = s.source(inner.Range())
 			}
 			if attribute := block.Body.Attributes["ca_file"]; attribute != nil {
 				s.noteAuthority(heading, file.Path, attribute.Expr)
@@ -161,11 +164,11 @@ func parse(files []config.File, root string) (*Side, error) {
 	return s, nil
 }
 
-func (s *Side) source(expr hcl.Expression) string {
-	at := expr.Range()
+func (s *Side) source(at hcl.Range) string {
 	return s.texts[at.Filename][at.Start.Byte:at.End.Byte]
 }
 
 func (s *Side) version() policy.Version {
-	return policy.Version{Set: s.Policy, Agents: slices.Collect(maps.Keys(s.Agents)), Source: s.source}
+	source := func(expr hcl.Expression) string { return s.source(expr.Range()) }
+	return policy.Version{Set: s.Policy, Agents: slices.Collect(maps.Keys(s.Agents)), Source: source}
 }
