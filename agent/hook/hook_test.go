@@ -16,6 +16,7 @@ func TestEveryCommandOfALineIsFound(t *testing.T) {
 		"cat <<E\n$(whoami)\nE":                    `/w cat, /w whoami`,
 		`if true; then exec r\m {a,b}; fi`:         `/w rm|a|b`,
 		`sh -ec "git push"`:                        `/w sh|-ec|git push, /w git|push`,
+		`bash -co pipefail -x -- "git push"`:       `/w bash|-co|pipefail|-x|--|git push, /w git|push`,
 		`command -v go; command go vet`:            `/w go|vet`,
 		`. env/activate; eval "$X"`:                `/w bash|env/activate, /w bash|-c|eval "$X"`,
 		`$EDITOR x`:                                `the program $EDITOR is only known once the shell runs; name it directly`,

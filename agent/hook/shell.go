@@ -69,11 +69,19 @@ func commandsOf(line, dir string) (commands []command, err error) {
 
 // scriptOf returns what a shell is given with -c, or "".
 func scriptOf(words []string) string {
-	if slices.Contains([]string{"sh", "bash", "dash", "zsh"}, filepath.Base(words[0])) {
-		for i, word := range words[:len(words)-1] {
-			if strings.HasPrefix(word, "-") && !strings.HasPrefix(word, "--") && strings.Contains(word, "c") {
-				return words[i+1]
-			}
+	if !slices.Contains([]string{"sh", "bash", "dash", "zsh"}, filepath.Base(words[0])) {
+		return ""
+	}
+	var hasScript, isValue bool
+	for _, word := range words[1:] {
+		switch {
+		case isValue:
+			isValue = false
+		case strings.HasPrefix(word, "--"):
+		case strings.HasPrefix(word, "-") || strings.HasPrefix(word, "+"):
+			hasScript, isValue = hasScript || strings.Contains(word, "c"), strings.ContainsAny(word, "oO")
+		case hasScript:
+			return word
 		}
 	}
 	return ""
