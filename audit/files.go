@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/wirelatch/wirelatch/internal/atomicfile"
 	"github.com/wirelatch/wirelatch/internal/rawconn"
 )
 
@@ -117,38 +118,7 @@ func (f *openFile) check() error {
 	return nil
 }
 
-func syncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
-}
-
-// replaceFile puts content at path in one step, and makes its folder if need be.
-func replaceFile(path string, content []byte, durably bool) error {
-	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	draft, err := os.CreateTemp(dir, ".new-*")
-	if err != nil {
-		return err
-	}
-	if _, err = draft.Write(content); err == nil && durably {
-		err = draft.Sync()
-	}
-	if err = errors.Join(err, draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(draft.Name()))
-	}
-	if durably {
-		return errors.Join(syncPath(dir), syncPath(filepath.Dir(dir)))
-	}
-	return nil
-}
+func syncPath(path string) error { return atomicfile.Sync(path) }
 
 // lastLink returns the newest record that can be read, or nil if there is none.
 // Damage is for Verify to report: it must not keep the gateway from starting.
@@ -165,7 +135,7 @@ func lastLink(dir string, chains [][]fileName) (*Link, error) {
 				}
 				if record, err := Parse(line); err == nil {
 					// A power cut must not keep the link and lose what it points to.
-					return &Link{File: name.String(), ID: record.ID, Hash: record.Hash}, syncPath(name.in(dir))
+					return &Link{File: name.String(), ID: record.ID, Hash: record.Hash}, atomicfile.Sync(name.in(dir))
 				}
 			}
 		}

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/wirelatch/wirelatch/internal/atomicfile"
 )
 
 // The index is a folder beside the log, with a small file for each block. Block
@@ -225,7 +227,10 @@ func save(path string, head blockHead, b *block) error {
 	if err != nil {
 		return err
 	}
-	return replaceFile(path, append(out, body...), false)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return atomicfile.WriteUnsynced(path, append(out, body...), 0o600)
 }
 
 // restamp writes in place. If that goes wrong or meets another writer, a checksum fails.

@@ -2,10 +2,14 @@ package audit
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"sync"
 	"time"
+
+	"github.com/wirelatch/wirelatch/internal/atomicfile"
 )
 
 const (
@@ -73,7 +77,11 @@ func (k *keeper) close() (err error) {
 }
 
 func (k *keeper) save(name string, c checkpoint) error {
-	return replaceFile(filepath.Join(checkpointDir(k.writer.dir), name), []byte(c.signed(k.sign)+"\n"), true)
+	dir := checkpointDir(k.writer.dir)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return errors.Join(atomicfile.Write(filepath.Join(dir, name), []byte(c.signed(k.sign)+"\n"), 0o600), atomicfile.Sync(filepath.Dir(dir)))
 }
 
 // checkpoint signs the newest record that is synced, so that a power cut cannot pass for a cut tail.

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/wirelatch/wirelatch/internal/atomicfile"
 )
 
 // maxFileAge makes a quiet log begin new files, without which nothing in it could expire.
@@ -36,7 +38,7 @@ func (k *keeper) expire(now time.Time) error {
 	if len(expired) == 0 {
 		return nil
 	}
-	if err := errors.Join(syncPath(begins.file.in(dir)), syncPath(dir)); err != nil {
+	if err := errors.Join(atomicfile.Sync(begins.file.in(dir)), atomicfile.Sync(dir)); err != nil {
 		return err
 	}
 	if err := k.save(beginsMark, begins); err != nil {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/wirelatch/wirelatch/internal/atomicfile"
 )
 
 // This file is the writer's work off the hot path: syncing, noticing that the
@@ -138,7 +140,7 @@ func (w *writer) sync() error {
 	}
 	err = errors.Join(err, file.Sync())
 	if dirChanged {
-		err = errors.Join(err, syncPath(w.dir))
+		err = errors.Join(err, atomicfile.Sync(w.dir))
 	}
 	if err == nil {
 		w.synced.Store(&head)

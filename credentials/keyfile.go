@@ -10,6 +10,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/wirelatch/wirelatch/internal/atomicfile"
 )
 
 // A Folder keeps [Keys] as files that only their owner can read.
@@ -25,13 +27,7 @@ func (f Folder) Load(name string, generate func() ([]byte, error)) ([]byte, erro
 
 // Replace implements [Keys].
 func (f Folder) Replace(name string, content []byte) error {
-	draft, err := newDraft(f.Place(name), 0)
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	defer draft.Close()
-	return commitDraft(draft, f.Place(name), string(content))
+	return atomicfile.Write(f.Place(name), content, 0o600)
 }
 
 // readKeyFile returns the file at path, first filling it from generate if it
@@ -57,32 +53,13 @@ func createKeyFile(path string, generate func() ([]byte, error)) error {
 	if err != nil {
 		return err
 	}
-	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(dir, ".new-key-*") // mode 0600
-	if err != nil {
+	if err := atomicfile.Create(path, content, 0o600); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	defer os.Remove(draft.Name())
-	_, err = draft.Write(content)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	// Unlike a rename, a link never replaces a key that is already in use.
-	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return syncDir(dir)
-}
-
-func syncDir(dir string) error {
-	folder, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return nil
 }
 
 func encodePrivateKey(key crypto.Signer) ([]byte, error) {

@@ -13,6 +13,8 @@ import (
 
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/wirelatch/wirelatch/internal/atomicfile"
 )
 
 // OAuth2 gets access tokens with a refresh token if it has one, and otherwise by
@@ -90,44 +92,20 @@ func (o OAuth2) renewOnDisk(ctx context.Context, name, first string, spend func(
 		return err
 	}
 	// A full or read-only disk must show before the token is spent.
-	draft, err := newDraft(path, 16<<10)
+	var draft *atomicfile.Draft
+	if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
+		draft, err = atomicfile.Begin(path, 0o600, 16<<10)
+	}
 	if err != nil {
 		return fmt.Errorf("there is nowhere to keep the next refresh token: %w", err)
 	}
-	defer os.Remove(draft.Name())
-	defer draft.Close()
+	defer draft.Discard()
 	next, err := spend(latest)
 	if err != nil || next == latest {
 		return err
 	}
-	if err := commitDraft(draft, path, next); err != nil {
+	if err := draft.Commit([]byte(next)); err != nil {
 		return fmt.Errorf("%w: %w", ErrRefreshTokenLost, err)
 	}
 	return nil
-}
-
-// newDraft reserves room for a file that will replace path.
-func newDraft(path string, room int) (*os.File, error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return nil, err
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".new-*") // mode 0600
-	if err != nil {
-		return nil, err
-	}
-	if _, err := draft.Write(make([]byte, room)); err != nil {
-		return nil, errors.Join(err, draft.Close(), os.Remove(draft.Name()))
-	}
-	return draft, nil
-}
-
-func commitDraft(draft *os.File, path, content string) error {
-	n, err := draft.WriteAt([]byte(content), 0)
-	if err := errors.Join(err, draft.Truncate(int64(n)), draft.Sync()); err != nil {
-		return err
-	}
-	if err := os.Rename(draft.Name(), path); err != nil {
-		return err
-	}
-	return syncDir(filepath.Dir(path))
 }

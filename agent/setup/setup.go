@@ -17,7 +17,7 @@ import (
 
 	"github.com/wirelatch/wirelatch/agent/client"
 	"github.com/wirelatch/wirelatch/agent/skills"
-	"github.com/wirelatch/wirelatch/internal/policyfile"
+	"github.com/wirelatch/wirelatch/internal/atomicfile"
 )
 
 // Options say what to set up.
@@ -48,10 +48,7 @@ func WriteSecret(path string, content []byte) error {
 	if err := errors.Join(os.Chmod(dir, 0o700), os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600)); err != nil { //nolint:gosec // a folder
 		return err
 	}
-	if err := policyfile.Replace(path, content); err != nil {
-		return err
-	}
-	return os.Chmod(path, 0o600)
+	return atomicfile.Write(path, content, 0o600)
 }
 
 func (o *Options) loginPath() string { return filepath.Join(StateDir(o.Home), "login.json") }
@@ -168,7 +165,7 @@ func (r *run) edit(path string, change func([]byte) ([]byte, error)) error {
 	default:
 		var target string
 		if target, err = filepath.EvalSymlinks(path); err == nil {
-			err = policyfile.Replace(target, text)
+			err = atomicfile.Replace(target, text)
 		}
 	}
 	if err == nil && !slices.Contains(r.changed, path) {

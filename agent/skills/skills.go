@@ -14,7 +14,7 @@ import (
 
 	"github.com/wirelatch/wirelatch/agent/client"
 	"github.com/wirelatch/wirelatch/internal/agentapi"
-	"github.com/wirelatch/wirelatch/internal/policyfile"
+	"github.com/wirelatch/wirelatch/internal/atomicfile"
 )
 
 // A Page is one SKILL.md. It has no text if the agent cannot use its subject.
@@ -128,5 +128,5 @@ func (p Page) write(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
 		return err
 	}
-	return policyfile.Replace(path, []byte(p.Text))
+	return atomicfile.Replace(path, []byte(p.Text))
 }

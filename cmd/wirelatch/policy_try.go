@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wirelatch/wirelatch/console"
+	"github.com/wirelatch/wirelatch/internal/atomicfile"
 	"github.com/wirelatch/wirelatch/internal/explain"
 	"github.com/wirelatch/wirelatch/internal/plaintext"
-	"github.com/wirelatch/wirelatch/internal/policyfile"
 	"github.com/wirelatch/wirelatch/policy"
 )
 
@@ -72,7 +72,7 @@ func policySnapshotCommand(a *app) *cobra.Command {
 				path := explain.SnapshotPath(cfg.Endpoints[name])
 				snapshot, err := console.Client{StateDir: cfg.Gateway.StateDir}.Snapshot(cmd.Context(), name)
 				if err == nil {
-					err = policyfile.Replace(path, snapshot)
+					err = atomicfile.Replace(path, snapshot)
 				}
 				if err == nil {
 					err = show(cmd, "Wrote "+plaintext.Line(path)+".\n")

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/wirelatch/wirelatch/internal/agentenv"
+	"github.com/wirelatch/wirelatch/internal/atomicfile"
 	"github.com/wirelatch/wirelatch/internal/box"
 	"github.com/wirelatch/wirelatch/internal/netstack"
 	"github.com/wirelatch/wirelatch/internal/wireguard"
@@ -58,12 +59,11 @@ func (p Place) Join(ctx context.Context, code string) (*box.Box, error) {
 	if err := os.MkdirAll(p.Dir, 0o700); err != nil {
 		return nil, err
 	}
-	draft, err := os.CreateTemp(p.Dir, ".new-*") // mode 0600
+	draft, err := atomicfile.Begin(filepath.Join(p.Dir, box.TunnelFile), 0o600, 4<<10)
 	if err != nil {
 		return nil, err
 	}
-	defer os.Remove(draft.Name())
-	defer draft.Close()
+	defer draft.Discard()
 
 	key := wireguard.NewPrivateKey()
 	answer, err := ask(ctx, client, Request{key.Public()})
@@ -73,11 +73,7 @@ func (p Place) Join(ctx context.Context, code string) (*box.Box, error) {
 		return nil, err
 	}
 	client.Key, client.Address, client.PathMTU = key, answer.Address, answer.PathMTU
-	_, err = draft.WriteString(client.Config())
-	if err := errors.Join(err, draft.Sync()); err != nil {
-		return nil, err
-	}
-	if err := os.Rename(draft.Name(), filepath.Join(p.Dir, box.TunnelFile)); err != nil {
+	if err := draft.Commit([]byte(client.Config())); err != nil {
 		return nil, err
 	}
 	if err := p.install(answer.Box); err != nil {
@@ -102,7 +98,7 @@ func (p Place) install(joined *box.Box) error {
 	if err := errors.Join(err, os.MkdirAll(p.Dir, 0o700)); err != nil {
 		return err
 	}
-	if err := os.WriteFile(filepath.Join(p.Dir, box.File), append(text, '\n'), 0o600); err != nil {
+	if err := atomicfile.Write(filepath.Join(p.Dir, box.File), append(text, '\n'), 0o600); err != nil {
 		return err
 	}
 	environment, err := agentenv.ForBox(joined, agentenv.BoxOptions{Dir: p.AgentDir})

@@ -1,3 +1,5 @@
+// Package policyfile changes the files that a policy is kept in. It keeps their
+// comments, and a running gateway never sees half of a change.
 package policyfile
 
 import (

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 
+	"github.com/wirelatch/wirelatch/internal/atomicfile"
 	"github.com/wirelatch/wirelatch/internal/config"
 )
 
@@ -61,7 +62,7 @@ func Save(root string, files ...config.File) error {
 		}
 	}
 	for i, file := range files {
-		if err := Replace(paths[i], []byte(file.Text)); err != nil {
+		if err := atomicfile.Replace(paths[i], []byte(file.Text)); err != nil {
 			return err
 		}
 	}
