@@ -10,6 +10,8 @@ import (
 	"github.com/wirelatch/wirelatch/credentials"
 )
 
+const defaultSlackListen = "127.0.0.1:6490"
+
 var (
 	slackChannel = regexp.MustCompile(`^[CG][A-Z0-9]{2,}$`)
 	slackUser    = regexp.MustCompile(`^[UW][A-Z0-9]{2,}$`)
@@ -35,11 +37,13 @@ func decodeSlack(b *block, a *Approver) {
 	}
 	b.approverSecret(slack.BotToken, a)
 	if !b.has(slack.SigningSecret) && !b.has("listen") {
-		b.read = append(b.read, slack.SigningSecret, "listen") // for suggestions
 		b.approverSecret(slack.AppToken, a)
+		// Both are absent, and are read for the schema and for suggestions.
+		b.secret(slack.SigningSecret, new(Credential))
+		b.listenAddress("listen", defaultSlackListen)
 	} else {
 		b.approverSecret(slack.SigningSecret, a)
-		settings.Listen = b.listenAddress("listen", "127.0.0.1:6490")
+		settings.Listen = b.listenAddress("listen", defaultSlackListen)
 		if host, _, err := net.SplitHostPort(settings.Listen); err == nil && !IsLoopback(host) && !b.config.Gateway.Plaintext {
 			b.fail(b.at("listen"), "listen takes plain HTTP from your TLS proxy, so it must be on loopback, or on a private network with gateway { plaintext = true }")
 		}

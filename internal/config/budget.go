@@ -23,5 +23,5 @@ func (b *block) budget() policy.Budget {
 			b.fail(b.at(name), "%s has no use for %s without budget_actions or budget_rows; add one", b, name)
 		}
 	}
-	return policy.Budget{}
+	return policy.Budget{Over: budget.Over} // so that what goes with a hold is still read
 }

@@ -105,7 +105,9 @@ func specOf(heading BlockSpec) *BlockSpec {
 		}
 		for choice := range strings.SplitSeq(attribute.Of, ", ") {
 			for _, other := range probe(heading, fmt.Sprintf("%s = %q", attribute.Name, choice)).Attributes {
-				if same := spec.Attribute(other.Name); same != nil && same.Default != other.Default {
+				if same := spec.Attribute(other.Name); same == nil {
+					spec.Attributes = append(spec.Attributes, other) // only this choice has it
+				} else if same.Default != other.Default {
 					same.Default = "" // it depends on the choice
 				}
 			}
