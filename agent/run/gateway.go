@@ -53,7 +53,7 @@ func Local(cfg *config.Config, options agentenv.Options) (*Gateway, error) {
 	if g.proxy = address; needsTLS {
 		g.proxyTLS = &tls.Config{MinVersion: tls.VersionTLS12}
 		g.proxyTLS.ServerName, _, _ = net.SplitHostPort(address)
-		if g.proxyTLS.RootCAs, err = (&config.Endpoint{CAFile: filepath.Join(g.filesDir(), "ca.pem")}).Roots(); err != nil {
+		if g.proxyTLS.RootCAs, err = config.ReadRoots(filepath.Join(g.filesDir(), "ca.pem")); err != nil {
 			return nil, err
 		}
 	}

@@ -51,7 +51,7 @@ func (a *approver) client() (client console.Client, err error) {
 		err = usagef("--gateway needs --key, with a key that a person block lists")
 	default:
 		client.URL = address.Scheme + "://" + address.Host
-		client.Roots, err = (&config.Endpoint{CAFile: a.caFile}).Roots()
+		client.Roots, err = config.ReadRoots(a.caFile)
 	}
 	if err == nil && a.key != "" {
 		client.Key, err = cli.LoadKey(a.key)

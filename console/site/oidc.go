@@ -3,7 +3,6 @@ package site
 import (
 	"context"
 	"crypto/rand"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
@@ -63,15 +62,11 @@ func (s *Site) openProvider(ctx context.Context) (*provider, error) {
 }
 
 func discover(ctx context.Context, settings *config.OIDC, redirect string) (*provider, error) {
-	roots, err := (&config.Endpoint{CAFile: settings.CAFile}).Roots()
+	client, err := settings.Egress.Client()
 	if err != nil {
 		return nil, err
 	}
-	client := &http.Client{
-		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, DisableKeepAlives: true},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Timeout:       providerTimeout,
-	}
+	client.Timeout = providerTimeout
 	found, err := oidc.NewProvider(oidc.ClientContext(ctx, client), settings.Issuer)
 	if err != nil {
 		return nil, err

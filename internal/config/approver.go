@@ -1,10 +1,7 @@
 package config
 
 import (
-	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -54,80 +51,7 @@ func (b *block) approverSecret(name string, a *Approver) {
 	var read Credential
 	if source := b.secret(name, &read); source != nil {
 		a.Secrets[name], a.Unset = source, append(a.Unset, read.Unset...)
-		if variable, ok := source.(credentials.Env); ok {
-			a.Unset = append(a.Unset, string(variable))
-		}
 	}
-}
-
-// A Person is someone who answers holds, under one account or several.
-type Person struct {
-	Name     string
-	Accounts []string // those of their keys too
-
-	ConsoleAccess
-}
-
-// PersonOf names the account's owner, or is "".
-func (c *Config) PersonOf(account string) string {
-	for name, person := range c.People {
-		if slices.ContainsFunc(person.Accounts, func(own string) bool { return sameAccount(own, account) }) {
-			return name
-		}
-	}
-	return ""
-}
-
-// MayAnswer says why the named person has no say about the agent, if so. A role
-// in the console binds its holder everywhere.
-func (c *Config) MayAnswer(name, agent string) error {
-	switch person := c.People[name]; {
-	case person == nil:
-		return fmt.Errorf("no person is named %q", name)
-	case person.Role == RoleViewer:
-		return fmt.Errorf("%s is a viewer, who cannot answer", name)
-	case person.Role == RoleApprover && !slices.Contains(person.Agents, agent):
-		return fmt.Errorf("agent %q is not among those that %s answers for", agent, name)
-	}
-	return nil
-}
-
-// sameAccount ignores letter case in email addresses, as those who write them do.
-func sameAccount(a, b string) bool {
-	return a == b || (strings.Contains(a, "@") && strings.EqualFold(a, b))
-}
-
-var accountForm = regexp.MustCompile(`^(slack|console|oidc|webhook|terminal):\S(.*\S)?$`)
-
-func decodePerson(b *block) {
-	b.requireIdentifier()
-	person := &Person{Name: b.name(), ConsoleAccess: b.consoleAccess()}
-	claim := func(account string, at hcl.Range) {
-		if owner := b.config.PersonOf(account); owner != "" {
-			b.fail(at, "this already belongs to person %q, who would then count twice", owner)
-		}
-		person.Accounts = append(person.Accounts, account)
-	}
-	for _, account := range b.texts("accounts") {
-		if !accountForm.MatchString(account.Text) {
-			b.fail(account.At, `an account is slack:, console:, oidc:, webhook: or terminal: and then its id there, as in "slack:U0123456"`)
-		}
-		claim(account.Text, account.At)
-	}
-	for _, key := range b.texts("keys") {
-		if account, err := approvals.KeyAccount(key.Text); err != nil {
-			b.fail(key.At, "%v", err)
-		} else {
-			claim(account, key.At)
-		}
-	}
-	if own := "console:" + person.Name; person.Role != NoRole && !slices.Contains(person.Accounts, own) {
-		claim(own, b.at("role"))
-	}
-	if !b.has("accounts") && person.Role == NoRole {
-		b.require("keys", `["ssh-ed25519 AAAA..."], or accounts = ["slack:U0123456"]`)
-	}
-	b.config.People[person.Name] = person
 }
 
 // chain reads a rule's approvers.

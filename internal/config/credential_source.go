@@ -22,7 +22,7 @@ func (b *block) secret(name string, c *Credential) credentials.Source {
 	var source credentials.Source
 	switch function, arguments := b.call(expr); {
 	case function == "env" && len(arguments) == 1:
-		source = credentials.Env(arguments[0])
+		source, c.Unset = credentials.Env(arguments[0]), append(c.Unset, arguments[0])
 		if arguments[0] != "" && !variableName.MatchString(arguments[0]) {
 			b.fail(expr.Range(), `env takes the name of a variable, as in env("API_TOKEN"), and not its value`)
 		}
@@ -85,7 +85,7 @@ func (b *block) egress(caFile func() string) (egress credentials.Egress) {
 		egress.Self = append(egress.Self, net.JoinHostPort(host, port))
 	}
 	if caFile != nil {
-		egress.Roots = func() (*x509.CertPool, error) { return (&Endpoint{CAFile: caFile()}).Roots() }
+		egress.Roots = func() (*x509.CertPool, error) { return ReadRoots(caFile()) }
 	}
 	return egress
 }

@@ -76,17 +76,20 @@ func (b *block) credential(name string, e *Endpoint, suits func(*Credential) boo
 
 // Roots returns the authorities that may vouch for the upstream; nil means the
 // system's.
-func (e *Endpoint) Roots() (*x509.CertPool, error) {
-	if e.CAFile == "" {
+func (e *Endpoint) Roots() (*x509.CertPool, error) { return ReadRoots(e.CAFile) }
+
+// ReadRoots returns the authorities in a PEM file, or nil if none is named.
+func ReadRoots(caFile string) (*x509.CertPool, error) {
+	if caFile == "" {
 		return nil, nil
 	}
-	text, err := os.ReadFile(e.CAFile)
+	text, err := os.ReadFile(caFile)
 	if err != nil {
 		return nil, fmt.Errorf("ca_file: %w", err)
 	}
 	roots := x509.NewCertPool()
 	if !roots.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(text), "\ufeff"))) {
-		return nil, fmt.Errorf("ca_file: %s holds no PEM certificate", e.CAFile)
+		return nil, fmt.Errorf("ca_file: %s holds no PEM certificate", caFile)
 	}
 	return roots, nil
 }

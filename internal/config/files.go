@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	maxBytes   = 2 << 20
+	// MaxBytes is the most that all of a configuration's files may have.
+	MaxBytes   = 2 << 20
 	maxFolders = 1000
 )
 
@@ -71,9 +72,9 @@ func (r *reader) file(path string) error {
 		return err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, int64(maxBytes-r.bytes+1)))
-	if r.bytes += len(text); r.bytes > maxBytes {
-		return fmt.Errorf("%s takes the configuration past %d MiB; check that it belongs there", path, maxBytes>>20)
+	text, err := io.ReadAll(io.LimitReader(file, int64(MaxBytes-r.bytes+1)))
+	if r.bytes += len(text); r.bytes > MaxBytes {
+		return fmt.Errorf("%s takes the configuration past %d MiB; check that it belongs there", path, MaxBytes>>20)
 	}
 	r.files = append(r.files, File{Path: path, Text: string(text), Folder: r.top})
 	return err

@@ -2,9 +2,7 @@ package config
 
 import (
 	"slices"
-	"strings"
 
-	"github.com/wirelatch/wirelatch/internal/plaintext"
 	"github.com/wirelatch/wirelatch/parsers/sql"
 	"github.com/wirelatch/wirelatch/policy"
 )
@@ -13,19 +11,10 @@ import (
 // gateway replaces the value, so that a mask is judged like any other rule.
 func decodeMask(b *block) {
 	before := len(b.problems)
-	if name := b.name(); strings.TrimSpace(name) == "" || len(name) > maxRuleName || plaintext.Line(name) != name {
-		b.fail(b.TypeRange, "a mask needs a name of up to %d visible characters, for refusals to quote", maxRuleName)
-	}
 	b.require("endpoints", "[endpoint.NAME]")
 	b.require("targets", `["public.users.email"]`)
-	rule := &policy.Rule{
-		Mask: true, Name: b.name(), At: b.TypeRange, Reason: sql.MaskReason,
-		Source: b.file.Text[b.Range().Start.Byte:b.Range().End.Byte],
-		Scope:  policy.Scope{Endpoints: b.references("endpoints", "endpoint"), Targets: b.texts("targets"), Except: b.texts("except")},
-	}
-	for _, agent := range b.references("agents", "agent") {
-		rule.Agents = append(rule.Agents, agent.Text)
-	}
+	rule := b.rule("mask", policy.Scope{Endpoints: b.references("endpoints", "endpoint"), Targets: b.texts("targets"), Except: b.texts("except")})
+	rule.Mask, rule.Reason = true, sql.MaskReason
 	for _, name := range rule.Endpoints {
 		if endpoint := b.config.Endpoints[name.Text]; endpoint != nil && endpoint.Postgres == nil {
 			b.fail(name.At, "endpoint %q has no columns to mask; name only postgres endpoints", name.Text)

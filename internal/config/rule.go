@@ -16,22 +16,9 @@ const (
 func ruleDecoder(verdict policy.Verdict) func(*block) {
 	return func(b *block) {
 		before := len(b.problems)
-		if name := b.name(); strings.TrimSpace(name) == "" || len(name) > maxRuleName || plaintext.Line(name) != name {
-			b.fail(b.TypeRange, "a rule needs a name of up to %d visible characters, for refusals to quote", maxRuleName)
-		}
-		rule := &policy.Rule{
-			Verdict: verdict,
-			Name:    b.name(),
-			At:      b.TypeRange,
-			Source:  b.file.Text[b.Range().Start.Byte:b.Range().End.Byte],
-			Scope:   b.scope(),
-			When:    b.expression("when"),
-			Require: b.expression("require"),
-			Reason:  strings.TrimSpace(b.text("reason", "")),
-		}
-		for _, agent := range b.references("agents", "agent") {
-			rule.Agents = append(rule.Agents, agent.Text)
-		}
+		rule := b.rule("rule", b.scope())
+		rule.Verdict, rule.When, rule.Require = verdict, b.expression("when"), b.expression("require")
+		rule.Reason = strings.TrimSpace(b.text("reason", ""))
 		if rule.Require != nil {
 			rule.RequireText = strings.Join(strings.Fields(b.sourceText(rule.Require)), " ")
 		}
@@ -57,6 +44,18 @@ func ruleDecoder(verdict policy.Verdict) func(*block) {
 			b.config.Rules = append(b.config.Rules, rule)
 		}
 	}
+}
+
+// rule reads what a mask has too.
+func (b *block) rule(noun string, scope policy.Scope) *policy.Rule {
+	if name := b.name(); strings.TrimSpace(name) == "" || len(name) > maxRuleName || plaintext.Line(name) != name {
+		b.fail(b.TypeRange, "a %s needs a name of up to %d visible characters, for refusals to quote", noun, maxRuleName)
+	}
+	rule := &policy.Rule{Name: b.name(), At: b.TypeRange, Source: b.file.Text[b.Range().Start.Byte:b.Range().End.Byte], Scope: scope}
+	for _, agent := range b.references("agents", "agent") {
+		rule.Agents = append(rule.Agents, agent.Text)
+	}
+	return rule
 }
 
 func (b *block) scope() policy.Scope {

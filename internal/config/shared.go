@@ -1,8 +1,6 @@
 package config
 
-import (
-	"github.com/wirelatch/wirelatch/credentials"
-)
+import "github.com/wirelatch/wirelatch/credentials"
 
 // SharedState says where replicas keep their state.
 type SharedState struct {
@@ -48,10 +46,5 @@ func decodeSharedState(b *block) *SharedState {
 		return nil
 	}
 	shared.Unset = read.Unset
-	for _, source := range read.Sources {
-		if variable, ok := source.(credentials.Env); ok {
-			shared.Unset = append(shared.Unset, string(variable))
-		}
-	}
 	return shared
 }

@@ -20,8 +20,6 @@ import (
 	"github.com/wirelatch/wirelatch/policy"
 )
 
-const maxBytes = 2 << 20 // as for a configuration on disk
-
 // A Side is one version of the configuration.
 type Side struct {
 	*config.Config
@@ -106,8 +104,8 @@ func readTree(ctx context.Context, tree, root string) (files []config.File, _ er
 			continue
 		}
 		size, _ := strconv.Atoi(fields[3]) // cat-file reports an object that is missing
-		if total += size; total > maxBytes {
-			return nil, fmt.Errorf("%s takes the configuration past %d MiB; check that it belongs there", path, maxBytes>>20)
+		if total += size; total > config.MaxBytes {
+			return nil, fmt.Errorf("%s takes the configuration past %d MiB; check that it belongs there", path, config.MaxBytes>>20)
 		}
 		text, err := git(ctx, "cat-file", "blob", fields[2])
 		if err != nil {
