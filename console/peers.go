@@ -18,7 +18,8 @@ type AddedPeer struct {
 	Gateway   wireguard.PublicKey `json:"gateway"`
 }
 
-type removal struct {
+// A namedChange adds or removes a peer or a backend.
+type namedChange struct {
 	Name string `json:"name"`
 	By   string `json:"by"`
 }
@@ -32,7 +33,7 @@ func servePeers(mux *http.ServeMux, gate *gateway.Gate) {
 		key, err := credentials.LoadWireGuardKey(gate.Access.Keys)
 		return AddedPeer{peer, gate.Config().Gateway.WireGuard, wireguard.PrivateKeyOf(key).Public()}, err
 	}))
-	mux.Handle("POST /peers/remove", accept(func(r *http.Request, asked removal) (access.Peer, error) {
+	mux.Handle("POST /peers/remove", accept(func(r *http.Request, asked namedChange) (access.Peer, error) {
 		return gate.RemovePeer(r.Context(), asked.Name, asked.By)
 	}))
 }
@@ -44,5 +45,5 @@ func (c Client) AddPeer(ctx context.Context, peer access.Peer) (AddedPeer, error
 
 // RemovePeer is [gateway.Gate.RemovePeer].
 func (c Client) RemovePeer(ctx context.Context, name, by string) (access.Peer, error) {
-	return post[access.Peer](ctx, c, "/peers/remove", removal{name, by})
+	return post[access.Peer](ctx, c, "/peers/remove", namedChange{name, by})
 }

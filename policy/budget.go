@@ -124,17 +124,3 @@ func (d *Decision) Exceed(charge Charge) {
 		d.Limits.asks = true
 	}
 }
-
-// dropsBudget reports whether a rule of one side has a budget that the rule of
-// the same name on the other is not sure to keep. Under another name it starts afresh.
-func dropsBudget(matches []match, side int) bool {
-	return slices.ContainsFunc(matches, func(was match) bool {
-		old := was.rule.Budget.on(was.verb)
-		return was.side == side && old != (Budget{}) && !slices.ContainsFunc(matches, func(now match) bool {
-			kept := now.rule.Budget.on(now.verb)
-			return now.side != side && now.rule.String() == was.rule.String() && now.matchesWhenever(was) && (now.covers || !was.covers) &&
-				Least(kept.Actions, old.Actions) == kept.Actions && Least(kept.Rows, old.Rows) == kept.Rows && kept.Window >= old.Window &&
-				(kept.Over == Deny || old.Over == Hold && now.rule.asksAsMuchAs(was.rule))
-		})
-	})
-}

@@ -6,6 +6,9 @@ import (
 	"slices"
 )
 
+// NoRule is the reason for a denial that a new rule would lift.
+const NoRule = "no rule allows it"
+
 // NeedsGrant is the reason for a denial that a grant would lift.
 const NeedsGrant = "it needs a grant, which an operator gives with `wirelatch grant`"
 
@@ -116,7 +119,7 @@ func (s *Set) decideEffect(a *Action, effect *Effect, matched *[]*Rule) Decision
 		holds    []*Rule
 		grant    *Grant
 		limits   Limits
-		lacking  = "no rule allows it"
+		lacking  = NoRule
 	)
 	for i := range found.all {
 		e := entries[i]

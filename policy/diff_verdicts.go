@@ -120,3 +120,32 @@ func (r *Rule) asksAsMuchAs(other *Rule) bool {
 	return samePeople && slices.Equal(r.Chain, other.Chain) && r.PeopleNeeded() >= other.PeopleNeeded() &&
 		(r.Signed || !other.Signed) && (!r.ApprovesAlone || other.ApprovesAlone) && r.Timeout <= other.Timeout
 }
+
+// dropsLimit reports whether a rule of one side has a limit that no rule of
+// the other side is sure to keep.
+func dropsLimit(matches []match, side int) bool {
+	drops := func(was match, limit func(RowLimits) int64) bool {
+		rows := limit(was.limits)
+		return rows != 0 && !slices.ContainsFunc(matches, func(now match) bool {
+			return now.side != side && now.matchesWhenever(was) && limit(now.limits) != 0 && limit(now.limits) <= rows
+		})
+	}
+	return dropsBudget(matches, side) || slices.ContainsFunc(matches, func(was match) bool {
+		return was.side == side &&
+			(drops(was, func(l RowLimits) int64 { return l.MaxRows }) || drops(was, func(l RowLimits) int64 { return l.MaxResultRows }))
+	})
+}
+
+// dropsBudget reports whether a rule of one side has a budget that the rule of
+// the same name on the other is not sure to keep. Under another name it starts afresh.
+func dropsBudget(matches []match, side int) bool {
+	return slices.ContainsFunc(matches, func(was match) bool {
+		old := was.rule.Budget.on(was.verb)
+		return was.side == side && old != (Budget{}) && !slices.ContainsFunc(matches, func(now match) bool {
+			kept := now.rule.Budget.on(now.verb)
+			return now.side != side && now.rule.String() == was.rule.String() && now.matchesWhenever(was) && (now.covers || !was.covers) &&
+				Least(kept.Actions, old.Actions) == kept.Actions && Least(kept.Rows, old.Rows) == kept.Rows && kept.Window >= old.Window &&
+				(kept.Over == Deny || old.Over == Hold && now.rule.asksAsMuchAs(was.rule))
+		})
+	})
+}

@@ -134,18 +134,3 @@ func Least(a, b int64) int64 {
 	}
 	return a
 }
-
-// dropsLimit reports whether a rule of one side has a limit that no rule of
-// the other side is sure to keep.
-func dropsLimit(matches []match, side int) bool {
-	drops := func(was match, limit func(RowLimits) int64) bool {
-		rows := limit(was.limits)
-		return rows != 0 && !slices.ContainsFunc(matches, func(now match) bool {
-			return now.side != side && now.matchesWhenever(was) && limit(now.limits) != 0 && limit(now.limits) <= rows
-		})
-	}
-	return dropsBudget(matches, side) || slices.ContainsFunc(matches, func(was match) bool {
-		return was.side == side &&
-			(drops(was, func(l RowLimits) int64 { return l.MaxRows }) || drops(was, func(l RowLimits) int64 { return l.MaxResultRows }))
-	})
-}

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
@@ -117,4 +118,9 @@ func Call[Reply, Request any](ctx context.Context, c *Client, path string, reque
 		return reply, fmt.Errorf("the gateway's reply broke off: %w; check whether a change went through before you retry it", err)
 	}
 	return reply, json.Unmarshal(body, &reply)
+}
+
+// DialWith has dial open the client's connections. Call it before the first is needed.
+func (c *Client) DialWith(dial func(ctx context.Context, address string) (net.Conn, error)) {
+	c.transport.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) { return dial(ctx, address) }
 }

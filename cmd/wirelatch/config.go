@@ -1,11 +1,11 @@
 package main
 
 import (
-	"io/fs"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/wirelatch/wirelatch/internal/cli"
 	"github.com/wirelatch/wirelatch/internal/plaintext"
 	"github.com/wirelatch/wirelatch/internal/policyfile"
 )
@@ -22,11 +22,7 @@ func configCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func onTerminal() bool {
-	input, err := os.Stdin.Stat()
-	null, _ := os.Stat(os.DevNull)
-	return err == nil && input.Mode()&fs.ModeCharDevice != 0 && !os.SameFile(input, null)
-}
+func onTerminal() bool { return cli.IsTerminal(os.Stdin) }
 
 func configAddCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{

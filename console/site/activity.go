@@ -138,6 +138,6 @@ func (s *Site) recordPage(v *visit) (page, error) {
 	}); i >= 0 {
 		d.Decider = v.config.Rules[i]
 	}
-	d.Test, _ = testblock.For(d.Record, "", "") // not every record has something to test
+	d.Test, _ = testblock.For(d.Record) // not every record has something to test
 	return page{"record", "Record " + string(d.ID), d}, nil
 }

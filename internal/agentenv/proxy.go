@@ -52,7 +52,7 @@ func addProxy(b *builder) {
 
 	// Most of these replace a client's roots, which it still needs for any host
 	// that the gateway passes through.
-	bundle := b.writeFile("bundle.pem", slices.Concat(systemRoots(), []byte(gatewayMark), b.caPEM), public)
+	bundle := b.writeFile("bundle.pem", Bundle(b.caPEM), public)
 	b.set(origin, bundle, bundleVariables...)
 	if needsTLS {
 		// git and curl keep separate roots for a proxy, and curl has no variable for them.

@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/user"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/wirelatch/wirelatch/approvals"
@@ -26,18 +25,13 @@ func HoldTable(holds []approvals.Hold, now time.Time) string {
 	if len(holds) == 0 {
 		return "Nothing is waiting.\n"
 	}
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ID\tSTATUS\tAGENT\tENDPOINT\tACTION")
-	for _, hold := range holds {
+	return columns("", "ID\tSTATUS\tAGENT\tENDPOINT\tACTION", holds, func(hold approvals.Hold) []string {
 		status := string(hold.Status)
 		if hold.Status == approvals.Pending {
 			status = timeLeft(hold, now)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", hold.ID, status, hold.Agent, hold.Endpoint, brief(hold.Card))
-	}
-	_ = table.Flush() // into a string
-	return text.String() + "\nRead one in full with `wirelatch holds show ID`, then `holds approve ID` or `holds deny ID`.\n"
+		return []string{hold.ID, status, hold.Agent, hold.Endpoint, brief(hold.Card)}
+	}) + "\nRead one in full with `wirelatch holds show ID`, then `holds approve ID` or `holds deny ID`.\n"
 }
 
 func timeLeft(hold approvals.Hold, now time.Time) string {

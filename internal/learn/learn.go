@@ -123,7 +123,7 @@ func verdictFor(cfg *config.Config, agent string, u use) (verdict, why string) {
 	switch d := cfg.Policy.Decide(&policy.Action{Agent: agent, Endpoint: u.endpoint, Effects: []policy.Effect{effect}}); {
 	case d.Verdict != policy.Deny:
 		return "", ""
-	case d.Rule != nil || d.Reason != "no rule allows it":
+	case d.Rule != nil || d.Reason != policy.NoRule:
 		return "", "the policy already has a say on it"
 	}
 	guarded := slices.ContainsFunc(effect.Target.Segments, func(s policy.Segment) bool { return s.Guarded })
@@ -181,7 +181,7 @@ func write(cfg *config.Config, agent string, targets map[group][]string) (text s
 		taken[name] = true
 		question := config.Question{Agent: agent, Endpoint: s.endpoint, Verb: verb, Target: targets[group{s.verdict, s.endpoint, verb}][0]}
 		text += fmt.Sprintf("\n%s %q {\nendpoints = [endpoint.%s]\nagents = [agent.%s]\nverbs = %s\ntargets = %s\n}\n\n%s",
-			s.verdict, name, s.endpoint, agent, quoted(verbs[s]), s.targets, testblock.Write(name, question, s.verdict))
+			s.verdict, name, s.endpoint, agent, quoted(verbs[s]), s.targets, testblock.Write(config.Test{Name: name, Question: question, Verdict: s.verdict}))
 	}
 	return text
 }

@@ -3,7 +3,6 @@
 package testblock
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -25,27 +24,26 @@ const maxText = 900
 // ownWords are how the gateway describes a Postgres message that has no SQL.
 var ownWords = regexp.MustCompile(`^(connect|fast-path call of) `)
 
-// For returns a test block for a decision. An empty name stands for one made from
-// the record's id, and an empty verdict for the recorded one.
-func For(record audit.Record, name, verdict string) (string, error) {
-	q, err := Question(record)
+// For returns a test block that expects a decision's verdict.
+func For(record audit.Record) (string, error) {
+	q, err := questionOf(record)
 	if err != nil {
 		return "", err
 	}
-	test := config.Test{Name: cmp.Or(name, "as recorded in "+string(record.ID)), Question: q, Verdict: cmp.Or(verdict, record.Verdict)}
-	if verdict == "" && record.HoldID != "" {
+	test := config.Test{Name: "as recorded in " + string(record.ID), Question: q, Verdict: record.Verdict}
+	if record.HoldID != "" {
 		test.Verdict = "hold" // what the policy said, whatever a person then did
 	}
-	if len(record.Effects) == 0 && record.Verdict == "deny" && test.Verdict == "deny" {
+	if len(record.Effects) == 0 && test.Verdict == "deny" {
 		test.Reason = record.Reason
 	}
-	return write(test), nil
+	return Write(test), nil
 }
 
-// Question returns a decision's action: as its text where the log has all that
+// questionOf returns a decision's action: as its text where the log has all that
 // gave it meaning, and else as the effect that decided it. The log keeps no
 // headers, bodies or facts, so a condition on those needs them added.
-func Question(record audit.Record) (config.Question, error) {
+func questionOf(record audit.Record) (config.Question, error) {
 	if record.Kind != audit.KindDecision {
 		return config.Question{}, errors.New("only a decision can become a test")
 	}
@@ -86,12 +84,8 @@ func saysAll(record audit.Record) bool {
 	return false
 }
 
-// Write returns the block that expects a verdict on a question. It leaves out facts.
-func Write(name string, q config.Question, verdict string) string {
-	return write(config.Test{Name: name, Question: q, Verdict: verdict})
-}
-
-func write(test config.Test) string {
+// Write returns the block of a test whose action is SQL, a request line or one effect.
+func Write(test config.Test) string {
 	file := hclwrite.NewFile()
 	body := file.Body().AppendNewBlock("test", []string{test.Name}).Body()
 	text := func(attribute, value string) {
@@ -104,22 +98,8 @@ func write(test config.Test) string {
 			body.SetAttributeRaw(typ.name, reference(typ.name, typ.value))
 		}
 	}
-	var profiles, headers []hclwrite.Tokens
-	for _, profile := range test.Profiles {
-		profiles = append(profiles, reference("profile", profile))
-	}
-	for _, header := range test.Headers {
-		headers = append(headers, hclwrite.TokensForValue(cty.StringVal(header)))
-	}
-	if profiles != nil {
-		body.SetAttributeRaw("profiles", hclwrite.TokensForTuple(profiles))
-	}
 	text("sql", test.SQL)
 	text("request", test.Request)
-	if headers != nil {
-		body.SetAttributeRaw("headers", hclwrite.TokensForTuple(headers))
-	}
-	text("body", test.Body)
 	text("verb", test.Verb)
 	text("target", test.Target)
 	if test.Implied {

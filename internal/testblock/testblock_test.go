@@ -37,7 +37,8 @@ func TestABlockLoadsAsItsQuestion(t *testing.T) {
 	} {
 		tt.record.Kind, tt.record.Agent, tt.record.Endpoint, tt.record.Verdict, tt.record.HoldID = audit.KindDecision, "coder", "e", "allow", "h"
 		tt.want.Agent, tt.want.Endpoint = "coder", "e"
-		text, err := testblock.For(tt.record, hostile, "")
+		tt.record.ID = hostile
+		text, err := testblock.For(tt.record)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -45,7 +46,7 @@ func TestABlockLoadsAsItsQuestion(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%v in\n%s", err, text)
 		}
-		if got := cfg.Tests[0]; len(cfg.Rules) > 0 || got.Name != hostile || got.Verdict != "hold" || !reflect.DeepEqual(got.Question, tt.want) {
+		if got := cfg.Tests[0]; len(cfg.Rules) > 0 || got.Name != "as recorded in "+hostile || got.Verdict != "hold" || !reflect.DeepEqual(got.Question, tt.want) {
 			t.Errorf("got %+v, want %+v, from\n%s", got, tt.want, text)
 		}
 	}
@@ -53,7 +54,7 @@ func TestABlockLoadsAsItsQuestion(t *testing.T) {
 
 func TestNothingToTest(t *testing.T) {
 	for _, record := range []audit.Record{{Kind: audit.KindOutcome}, {Kind: audit.KindDecision, Protocol: "postgres", Text: "connect e"}} {
-		if text, err := testblock.For(record, "", ""); err == nil {
+		if text, err := testblock.For(record); err == nil {
 			t.Errorf("%+v gave %s", record, text)
 		}
 	}
