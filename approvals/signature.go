@@ -4,8 +4,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"regexp"
 	"time"
+
+	"github.com/wirelatch/wirelatch/internal/lazy"
 )
 
 const (
@@ -41,11 +42,11 @@ func Statement(hold Hold, answer Answer) []byte {
 		hold.ID, hold.Digest(), decision, answer.For, sha256Hex([]byte(answer.Note)), answer.Signature.Nonce, answer.Signature.Expires.Unix())
 }
 
-var nonceForm = regexp.MustCompile(`^[A-Za-z0-9_-]{16,64}$`)
+var nonceForm = lazy.Regexp(`^[A-Za-z0-9_-]{16,64}$`)
 
 // Check returns the account that signed the statement, if it did so lately.
 func (s *Signature) Check(statement []byte, verify Verifier) (account string, err error) {
-	if !nonceForm.MatchString(s.Nonce) || len(s.Value) > maxSignatureBytes {
+	if !nonceForm().MatchString(s.Nonce) || len(s.Value) > maxSignatureBytes {
 		return "", errors.New("the signature is malformed")
 	}
 	if account, err = verify(statement, s.Value); err != nil {

@@ -4,9 +4,10 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wirelatch/wirelatch/internal/lazy"
 )
 
 // APIKey is one secret that takes the place of its placeholder in a request.
@@ -100,7 +101,7 @@ func without(names, unwanted []string) []string {
 }
 
 // scheme is what may come before a key, as in "Bearer " or "Token token=".
-var scheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]{0,18} +((token|key|apikey)=)?$`)
+var scheme = lazy.Regexp(`^[A-Za-z][A-Za-z0-9-]{0,18} +((token|key|apikey)=)?$`)
 
 // headerFiller returns nil unless the value is the placeholder in a usual wrapping.
 func (k APIKey) headerFiller(name, value string) func(secret string) string {
@@ -117,7 +118,7 @@ func (k APIKey) headerFiller(name, value string) func(secret string) string {
 	}
 	prefix, ok := strings.CutSuffix(value, k.Placeholder)
 	// After Basic the server would decode the secret, and might quote the result.
-	wrapped := prefix == "Bearer " || (strings.HasSuffix(name, "Authorization") && scheme.MatchString(prefix) && !strings.EqualFold(strings.TrimSpace(prefix), "basic"))
+	wrapped := prefix == "Bearer " || (strings.HasSuffix(name, "Authorization") && scheme().MatchString(prefix) && !strings.EqualFold(strings.TrimSpace(prefix), "basic"))
 	if !ok || (prefix != "" && !wrapped) {
 		return nil
 	}

@@ -11,12 +11,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/wirelatch/wirelatch/internal/lazy"
 )
 
 const (
@@ -33,7 +34,7 @@ const (
 )
 
 // Underscores are not legal in host names, but container networks use them.
-var hostNameSyntax = regexp.MustCompile(`^[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$`)
+var hostNameSyntax = lazy.Regexp(`^[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$`)
 
 // An Authority is the gateway's own CA. Agents trust it in order to reach
 // HTTPS hosts through the gateway.
@@ -198,7 +199,7 @@ func leafTemplate(hosts []string) (*x509.Certificate, error) {
 		name := strings.ToLower(strings.TrimSuffix(host, "."))
 		if ip := net.ParseIP(name); ip != nil {
 			template.IPAddresses = append(template.IPAddresses, ip)
-		} else if len(name) <= maxHostName && hostNameSyntax.MatchString(name) {
+		} else if len(name) <= maxHostName && hostNameSyntax().MatchString(name) {
 			template.DNSNames = append(template.DNSNames, name)
 		} else {
 			return nil, fmt.Errorf("cannot make a certificate for %.80q; give a host name or an IP address, without a port", host)

@@ -10,9 +10,10 @@ import (
 	"mime/multipart"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/wirelatch/wirelatch/internal/lazy"
 )
 
 // maxFieldBody is the largest body that is searched for a credential's fields.
@@ -83,7 +84,7 @@ func (f filling) form(encoded string) (string, error) {
 
 // formStart tells a form from JSON or XML that only claims to be one. A server
 // that saw through the claim would find the secret inside the agent's own text.
-var formStart = regexp.MustCompile(`^[\w.%+~-][\w.%+~\[\]-]*(=|&|$)`)
+var formStart = lazy.Regexp(`^[\w.%+~-][\w.%+~\[\]-]*(=|&|$)`)
 
 // body leaves the request with a body that can be read again.
 func (f filling) body(request *http.Request) error {
@@ -134,7 +135,7 @@ func (f filling) content(contentType string, content []byte) ([]byte, error) {
 		return f.multipart(content, parameters["boundary"])
 	case media == "application/json" || strings.HasSuffix(media, "+json"):
 		return f.json(content)
-	case media == "application/x-www-form-urlencoded" && formStart.Match(content):
+	case media == "application/x-www-form-urlencoded" && formStart().Match(content):
 		filled, err := f.form(string(content))
 		return []byte(filled), err
 	case start[0] == '{' || start[0] == '[':

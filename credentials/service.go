@@ -6,10 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"time"
 
 	"golang.org/x/oauth2"
+
+	"github.com/wirelatch/wirelatch/internal/lazy"
 )
 
 const (
@@ -69,10 +70,10 @@ func (s Service) token(ctx context.Context, keeper *Keeper, issue issueFunc, sou
 func describeRefusal(refusal *oauth2.RetrieveError) error {
 	answer := struct{ Error string }{refusal.ErrorCode}
 	_ = json.Unmarshal(refusal.Body, &answer) // it need not be JSON
-	if len(answer.Error) > 40 || !errorCode.MatchString(answer.Error) {
+	if len(answer.Error) > 40 || !errorCode().MatchString(answer.Error) {
 		answer.Error = "no error code"
 	}
 	return fmt.Errorf("the token service answered %d (%s); check the credential's settings and secrets", refusal.Response.StatusCode, answer.Error)
 }
 
-var errorCode = regexp.MustCompile(`^[a-z_]+$`)
+var errorCode = lazy.Regexp(`^[a-z_]+$`)

@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+
+	"github.com/wirelatch/wirelatch/internal/lazy"
 )
 
 // AWSPlaceholder is both halves of every agent's access key. One for all
@@ -26,10 +27,10 @@ const (
 )
 
 var (
-	sigV4Header = regexp.MustCompile(`^AWS4-HMAC-SHA256 +Credential=` + AWSPlaceholder +
+	sigV4Header = lazy.Regexp(`^AWS4-HMAC-SHA256 +Credential=` + AWSPlaceholder +
 		`/\d{8}/([a-z0-9-]+)/([A-Za-z0-9-]+)/aws4_request, *SignedHeaders=([^, ]+), *Signature=[0-9a-f]+$`)
 
-	payloadForms = regexp.MustCompile(`^(|[0-9a-f]+|UNSIGNED-PAYLOAD|STREAMING-UNSIGNED-PAYLOAD-TRAILER|` + signedChunks + `|` + signedChunksAndTrail + `)$`)
+	payloadForms = lazy.Regexp(`^(|[0-9a-f]+|UNSIGNED-PAYLOAD|STREAMING-UNSIGNED-PAYLOAD-TRAILER|` + signedChunks + `|` + signedChunksAndTrail + `)$`)
 
 	// presigning is how a URL carries a signature, in versions 4 and 2.
 	presigning = filling{names: []string{"X-Amz-Credential", "X-Amz-Signature", "X-Amz-Security-Token", "AWSAccessKeyId"}, placeholder: "\x00"}
@@ -68,7 +69,7 @@ func scopeOf(request *http.Request) (*signingScope, error) {
 		}
 	}
 	authorization, payload, session := values[0], values[1], values[2]+values[3]
-	match := sigV4Header.FindStringSubmatch(authorization)
+	match := sigV4Header().FindStringSubmatch(authorization)
 	_, queryErr := url.ParseQuery(request.URL.RawQuery)
 	switch {
 	case session != "":
@@ -78,7 +79,7 @@ func scopeOf(request *http.Request) (*signingScope, error) {
 		return nil, nil
 	case match == nil:
 		return nil, fmt.Errorf("sign the request with Signature Version 4 and the access key %s, which the gateway swaps for the real one", AWSPlaceholder)
-	case !payloadForms.MatchString(payload):
+	case !payloadForms().MatchString(payload):
 		return nil, errors.New("this kind of signed stream is not supported; send the body in one piece")
 	case payload == "" && request.ContentLength > maxUnhashedBody:
 		return nil, errNeedsHash

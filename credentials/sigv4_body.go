@@ -12,7 +12,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,6 +20,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/wirelatch/wirelatch/credentials/scrub"
+	"github.com/wirelatch/wirelatch/internal/lazy"
 )
 
 const (
@@ -83,7 +83,7 @@ func keyedHash(key []byte, text string) []byte {
 }
 
 var (
-	chunkLine = regexp.MustCompile(`^([0-9A-Fa-f]{1,8});chunk-signature=[0-9a-f]{64}\r\n$`)
+	chunkLine = lazy.Regexp(`^([0-9A-Fa-f]{1,8});chunk-signature=[0-9a-f]{64}\r\n$`)
 
 	errChunks = fmt.Errorf("the body is not in signed aws-chunked form, with chunks of %d MiB at most", maxChunk>>20)
 )
@@ -144,7 +144,7 @@ func (c *chunkSigner) next() error {
 	case c.ended:
 		return c.trailerLine(line)
 	}
-	match := chunkLine.FindSubmatch(line)
+	match := chunkLine().FindSubmatch(line)
 	if match == nil {
 		return errChunks
 	}

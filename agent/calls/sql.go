@@ -6,14 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/wirelatch/wirelatch/agent/client"
 	"github.com/wirelatch/wirelatch/internal/agentapi"
+	"github.com/wirelatch/wirelatch/internal/lazy"
 )
 
 const maxRows = 1000
@@ -52,9 +51,7 @@ func chooseDatabase(outline *agentapi.Outline, name string) (string, error) {
 	return names[0], nil
 }
 
-var holdNotice = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^wirelatch is waiting .*\(hold ([a-z0-9-]{1,20})\)$`)
-})
+var holdNotice = lazy.Regexp(`^wirelatch is waiting .*\(hold ([a-z0-9-]{1,20})\)$`)
 
 func (r *Runner) sql(ctx context.Context, in sqlArguments, readOnly bool) Result {
 	outline, err := r.Outline(ctx)

@@ -8,10 +8,10 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/wirelatch/wirelatch/internal/lazy"
 )
 
 // The hosts.
@@ -77,9 +77,7 @@ func readEvent(host string, text []byte) (event, error) {
 	return e, nil
 }
 
-var patchedFile = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?m)^[\s\pZ\x{feff}]*\*\*\* (?:Add File|Update File|Delete File|Move to): (.*)$`)
-})
+var patchedFile = lazy.Regexp(`(?m)^[\s\pZ\x{feff}]*\*\*\* (?:Add File|Update File|Delete File|Move to): (.*)$`)
 
 // paths returns where each write of the call would land.
 func (e event) paths() (paths []string, _ error) {

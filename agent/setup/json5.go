@@ -3,9 +3,9 @@ package setup
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"strings"
-	"sync"
+
+	"github.com/wirelatch/wirelatch/internal/lazy"
 )
 
 // A node is a value in a JSON5 text, by its place. JSON, with or without comments,
@@ -20,12 +20,8 @@ type node struct {
 const maxDepth = 200
 
 var (
-	blank = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?:[\s\x{feff}\x{a0}]+|//[^\n]*|/\*(?s:.*?)\*/)*`)
-	})
-	scalar = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?:"(?:[^"\\\n]|\\\r\n|\\(?s:.))*"|'(?:[^'\\\n]|\\\r\n|\\(?s:.))*'|[\pL\pN_$.+-]+)`)
-	})
+	blank  = lazy.Regexp(`^(?:[\s\x{feff}\x{a0}]+|//[^\n]*|/\*(?s:.*?)\*/)*`)
+	scalar = lazy.Regexp(`^(?:"(?:[^"\\\n]|\\\r\n|\\(?s:.))*"|'(?:[^'\\\n]|\\\r\n|\\(?s:.))*'|[\pL\pN_$.+-]+)`)
 )
 
 type scanner struct {

@@ -6,12 +6,13 @@ import (
 	"io"
 	"math"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/wirelatch/wirelatch/internal/lazy"
 )
 
 // margin is how much more than the agent's range is fetched on each side, so
@@ -22,8 +23,8 @@ const noEnd = math.MaxInt64 / 2
 
 var (
 	rangeHeaders = []string{"X-Ms-Range", "Range"} // Azure's own comes first there
-	oneRange     = regexp.MustCompile(`^(?i:bytes)=(\d{0,18})-(\d{0,18})$`)
-	contentRange = regexp.MustCompile(`^(?i:bytes)[ =](\d{1,18})-(\d{1,18})/(\d{1,18}|\*)$`)
+	oneRange     = lazy.Regexp(`^(?i:bytes)=(\d{0,18})-(\d{0,18})$`)
+	contentRange = lazy.Regexp(`^(?i:bytes)[ =](\d{1,18})-(\d{1,18})/(\d{1,18}|\*)$`)
 
 	errNeedsWhole = errors.New("only the whole response can be searched")
 	errOtherPart  = fmt.Errorf("%w: it is a part whose edges cannot be searched for secrets; send a GET with one Range, or none", ErrWithheld)
@@ -57,7 +58,7 @@ func widenRange(request *http.Request) *span {
 		return nil
 	}
 	dropRange(request.Header)
-	match := oneRange.FindStringSubmatch(asked)
+	match := oneRange().FindStringSubmatch(asked)
 	if match == nil {
 		return nil
 	}
@@ -99,7 +100,7 @@ func isPart(response *http.Response) bool {
 
 // part returns the bytes that the agent wants of a partial response, and corrects its header.
 func (e Exchange) part(set *Set, response *http.Response, wanted *span) (io.Reader, error) {
-	match := contentRange.FindStringSubmatch(response.Header.Get("Content-Range"))
+	match := contentRange().FindStringSubmatch(response.Header.Get("Content-Range"))
 	if match == nil || set.longest > margin {
 		return nil, errOtherPart
 	}

@@ -5,10 +5,11 @@ import (
 	"encoding/json"
 	"html"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/wirelatch/wirelatch/internal/lazy"
 )
 
 // spellings lists the ways in which a secret may come back.
@@ -39,7 +40,7 @@ func spellings(secret, placeholder string) (needles []needle) {
 }
 
 var (
-	percentEscape = regexp.MustCompile(`%[0-9A-F]{2}`)
+	percentEscape = lazy.Regexp(`%[0-9A-F]{2}`)
 	withoutHTML   = strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
 )
 
@@ -54,7 +55,7 @@ func escapes(secret string) []string {
 	return []string{
 		query, component, url.PathEscape(secret), url.QueryEscape(query),
 		strings.ReplaceAll(component, "%2F", "/"),
-		percentEscape.ReplaceAllStringFunc(query, strings.ToLower),
+		percentEscape().ReplaceAllStringFunc(query, strings.ToLower),
 		inJSON, plainJSON,
 		strings.ReplaceAll(plainJSON, "/", `\/`),
 		strings.ReplaceAll(inJSON, "=", `\u003d`),

@@ -8,14 +8,15 @@ import (
 	"github.com/wirelatch/wirelatch/approvals"
 	"github.com/wirelatch/wirelatch/approvals/slack"
 	"github.com/wirelatch/wirelatch/credentials"
+	"github.com/wirelatch/wirelatch/internal/lazy"
 )
 
 const defaultSlackListen = "127.0.0.1:6490"
 
 var (
-	slackChannel = regexp.MustCompile(`^[CG][A-Z0-9]{2,}$`)
-	slackUser    = regexp.MustCompile(`^[UW][A-Z0-9]{2,}$`)
-	slackGroup   = regexp.MustCompile(`^S[A-Z0-9]{2,}$`)
+	slackChannel = lazy.Regexp(`^[CG][A-Z0-9]{2,}$`)
+	slackUser    = lazy.Regexp(`^[UW][A-Z0-9]{2,}$`)
+	slackGroup   = lazy.Regexp(`^S[A-Z0-9]{2,}$`)
 )
 
 // approverService is how an approver reaches the service behind it.
@@ -25,10 +26,10 @@ func decodeSlack(b *block, a *Approver) {
 	const member = `a member ID such as "U0123456", from Copy member ID in the profile's menu`
 	service := b.approverService()
 	settings := slack.Settings{
-		Channel: b.matching("channel", slackChannel, `"C0123456", the ID at the foot of the channel's details`),
-		Users:   b.slackIDs("users", slackUser, member),
-		Owners:  b.slackIDs("owners", slackUser, member),
-		Groups:  b.slackIDs("groups", slackGroup, `a user group's ID, such as "S0123456"`),
+		Channel: b.matching("channel", slackChannel(), `"C0123456", the ID at the foot of the channel's details`),
+		Users:   b.slackIDs("users", slackUser(), member),
+		Owners:  b.slackIDs("owners", slackUser(), member),
+		Groups:  b.slackIDs("groups", slackGroup(), `a user group's ID, such as "S0123456"`),
 		APIURL:  strings.TrimSuffix(b.serviceURL("api_url", "https://slack.com/api/", service), "/") + "/",
 		Client:  service.Egress.Client, ConsoleURL: b.config.Gateway.ConsoleURL,
 	}

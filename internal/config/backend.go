@@ -16,7 +16,7 @@ type Backend struct {
 
 // CheckBackendName objects to a name that no backend can have.
 func CheckBackendName(name string) error {
-	if !identifier.MatchString(name) {
+	if !identifier().MatchString(name) {
 		return fmt.Errorf("a backend's name has up to 63 letters, digits, _ and -, and starts with a letter; %.80q will not do", name)
 	}
 	return nil

@@ -41,7 +41,7 @@ func (b *block) String() string {
 }
 
 func (b *block) requireIdentifier() {
-	if !identifier.MatchString(b.name()) {
+	if !identifier().MatchString(b.name()) {
 		b.fail(b.TypeRange, "%s needs a name of up to 63 letters, digits, _ and -, starting with a letter", b)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"regexp"
 
 	"github.com/wirelatch/wirelatch/credentials"
+	"github.com/wirelatch/wirelatch/internal/lazy"
 )
 
 var credentialKinds = map[string]func(*block, *Credential){
@@ -38,7 +39,7 @@ func decodeBasic(b *block, c *Credential) {
 	b.require("user", `"deploy"`)
 	b.require("secret", `env("NAME")`)
 	login := credentials.Basic{Placeholder: credentials.Placeholder(c.Name), User: b.text("user", ""), Secret: b.secret("secret", c)}
-	if !basicUser.MatchString(login.User) {
+	if !basicUser().MatchString(login.User) {
 		b.fail(b.at("user"), "user is a name alone, without a colon; the password goes in secret")
 	}
 	c.HTTP = login
@@ -59,13 +60,13 @@ func decodeClientCertificate(b *block, c *Credential) {
 }
 
 var (
-	basicUser    = regexp.MustCompile(`^[^:[:cntrl:]]*$`)
-	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	basicUser    = lazy.Regexp(`^[^:[:cntrl:]]*$`)
+	variableName = lazy.Regexp(`^[A-Za-z_][A-Za-z0-9_]*$`)
 )
 
 func (b *block) variable(name, fallback string) string {
 	variable := b.text(name, fallback)
-	if b.has(name) && !variableName.MatchString(variable) {
+	if b.has(name) && !variableName().MatchString(variable) {
 		b.fail(b.at(name), "%s must be the name of an environment variable, such as %q", name, fallback)
 	}
 	return variable

@@ -1,12 +1,11 @@
 package config
 
 import (
-	"regexp"
-
 	"github.com/wirelatch/wirelatch/credentials"
+	"github.com/wirelatch/wirelatch/internal/lazy"
 )
 
-var awsRegion = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`)
+var awsRegion = lazy.Regexp(`^[a-z]+(-[a-z]+)+-\d+$`)
 
 func decodeAWS(b *block, c *Credential) {
 	c.HTTP = credentials.SigV4{Keys: b.awsKeys(c)}
@@ -18,7 +17,7 @@ func decodeAWS(b *block, c *Credential) {
 
 func decodeRDS(b *block, c *Credential) {
 	b.require("user", `"app"`)
-	c.Database = credentials.RDSLogin{User: b.text("user", ""), Region: b.matching("region", awsRegion, `"eu-west-1"`), Keys: b.awsKeys(c)}
+	c.Database = credentials.RDSLogin{User: b.text("user", ""), Region: b.matching("region", awsRegion(), `"eu-west-1"`), Keys: b.awsKeys(c)}
 }
 
 func (b *block) awsKeys(c *Credential) credentials.AWSKeys {

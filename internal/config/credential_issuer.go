@@ -2,11 +2,11 @@ package config
 
 import (
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/wirelatch/wirelatch/credentials"
+	"github.com/wirelatch/wirelatch/internal/lazy"
 )
 
 func (b *block) service(c *Credential) credentials.Service {
@@ -48,15 +48,15 @@ func decodeOAuth2(b *block, c *Credential) {
 }
 
 var (
-	gitHubID         = regexp.MustCompile(`^[\w.]+$`)
-	gitHubPermission = regexp.MustCompile(`^([a-z_]+):(read|write|admin)$`)
+	gitHubID         = lazy.Regexp(`^[\w.]+$`)
+	gitHubPermission = lazy.Regexp(`^([a-z_]+):(read|write|admin)$`)
 )
 
 func decodeGitHubApp(b *block, c *Credential) {
 	b.require("private_key", `file("app.private-key.pem")`)
 	issuer := credentials.GitHubApp{
 		Service: b.service(c), PrivateKey: b.secret("private_key", c), Permissions: map[string]string{},
-		AppID: b.matching("app_id", gitHubID, `"123456"`), InstallationID: b.matching("installation_id", gitHubID, `"12345678"`),
+		AppID: b.matching("app_id", gitHubID(), `"123456"`), InstallationID: b.matching("installation_id", gitHubID(), `"12345678"`),
 	}
 	issuer.APIURL = strings.TrimSuffix(b.serviceURL("api_url", "https://api.github.com", issuer.Service), "/")
 	for _, repository := range b.texts("repositories") {
@@ -66,7 +66,7 @@ func decodeGitHubApp(b *block, c *Credential) {
 		issuer.Repositories = append(issuer.Repositories, repository.Text)
 	}
 	for _, permission := range b.texts("permissions") {
-		if match := gitHubPermission.FindStringSubmatch(permission.Text); match != nil {
+		if match := gitHubPermission().FindStringSubmatch(permission.Text); match != nil {
 			issuer.Permissions[match[1]] = match[2]
 		} else {
 			b.fail(permission.At, `a permission is written "contents:read" or "pull_requests:write"`)

@@ -23,7 +23,7 @@ func (b *block) secret(name string, c *Credential) credentials.Source {
 	switch function, arguments := b.call(expr); {
 	case function == "env" && len(arguments) == 1:
 		source, c.Unset = credentials.Env(arguments[0]), append(c.Unset, arguments[0])
-		if arguments[0] != "" && !variableName.MatchString(arguments[0]) {
+		if arguments[0] != "" && !variableName().MatchString(arguments[0]) {
 			b.fail(expr.Range(), `env takes the name of a variable, as in env("API_TOKEN"), and not its value`)
 		}
 	case function == "file" && len(arguments) == 1:

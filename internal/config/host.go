@@ -4,8 +4,9 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"strings"
+
+	"github.com/wirelatch/wirelatch/internal/lazy"
 )
 
 // A Host is a place that an endpoint can be reached at.
@@ -62,13 +63,13 @@ func (h Host) Patterns() []Host {
 	return patterns
 }
 
-var hostName = regexp.MustCompile(`^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$`)
+var hostName = lazy.Regexp(`^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$`)
 
 func validHostName(name string) bool {
 	if address, err := netip.ParseAddr(name); err == nil {
 		return address.Zone() == ""
 	}
-	return len(name) <= 253 && hostName.MatchString(name)
+	return len(name) <= 253 && hostName().MatchString(name)
 }
 
 // DefaultPort is HTTP's, or else HTTPS's.

@@ -2,13 +2,13 @@ package config
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/wirelatch/wirelatch/internal/lazy"
 	"github.com/wirelatch/wirelatch/policy"
 )
 
@@ -139,7 +139,7 @@ func (l *loader) emptyBlock(typ string, files []File) *block {
 }
 
 // identifier is a name that can be referred to, and put in a URL or a variable's name.
-var identifier = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,62}$`)
+var identifier = lazy.Regexp(`^[A-Za-z][A-Za-z0-9_-]{0,62}$`)
 
 // declare checks a block's heading and reports whether to read its body.
 func (l *loader) declare(b *block, typ blockType) bool {

@@ -2,13 +2,13 @@ package config
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/wirelatch/wirelatch/approvals"
+	"github.com/wirelatch/wirelatch/internal/lazy"
 )
 
 // A Person is someone who answers holds, under one account or several.
@@ -48,7 +48,7 @@ func sameAccount(a, b string) bool {
 	return a == b || (strings.Contains(a, "@") && strings.EqualFold(a, b))
 }
 
-var accountForm = regexp.MustCompile(`^(slack|console|oidc|webhook|terminal):\S(.*\S)?$`)
+var accountForm = lazy.Regexp(`^(slack|console|oidc|webhook|terminal):\S(.*\S)?$`)
 
 func decodePerson(b *block) {
 	b.requireIdentifier()
@@ -60,7 +60,7 @@ func decodePerson(b *block) {
 		person.Accounts = append(person.Accounts, account)
 	}
 	for _, account := range b.texts("accounts") {
-		if !accountForm.MatchString(account.Text) {
+		if !accountForm().MatchString(account.Text) {
 			b.fail(account.At, `an account is slack:, console:, oidc:, webhook: or terminal: and then its id there, as in "slack:U0123456"`)
 		}
 		claim(account.Text, account.At)

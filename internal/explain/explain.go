@@ -88,7 +88,7 @@ func Explain(cfg *config.Config, q config.Question, action string) (*Explanation
 	case isFileCall:
 	case isCommand:
 		q.Command = command
-	case requestLine.MatchString(action) && !sqlComment.MatchString(action):
+	case requestLine().MatchString(action) && !sqlComment().MatchString(action):
 		q.Request = action
 	default:
 		q.SQL = action

@@ -3,21 +3,21 @@ package explain
 import (
 	"errors"
 	"path"
-	"regexp"
 	"strings"
 
 	"github.com/wirelatch/wirelatch/internal/agentapi"
 	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/internal/forbidden"
+	"github.com/wirelatch/wirelatch/internal/lazy"
 	"github.com/wirelatch/wirelatch/parsers/files"
 	"github.com/wirelatch/wirelatch/policy"
 )
 
-var fileCall = regexp.MustCompile(`^(read|list|stat|write|append|create) +([A-Za-z][\w-]*(?:/.*)?)$`)
+var fileCall = lazy.Regexp(`^(read|list|stat|write|append|create) +([A-Za-z][\w-]*(?:/.*)?)$`)
 
 // asFileCall completes a question if the action is one such as "read work/app/main.go".
 func asFileCall(cfg *config.Config, q *config.Question, action string) (is bool, _ error) {
-	parts := fileCall.FindStringSubmatch(action)
+	parts := fileCall().FindStringSubmatch(action)
 	if parts == nil {
 		return false, nil
 	}

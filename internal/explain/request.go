@@ -5,22 +5,22 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strings"
 
 	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/lazy"
 	"github.com/wirelatch/wirelatch/internal/server"
 	"github.com/wirelatch/wirelatch/policy"
 )
 
 var (
-	requestLine = regexp.MustCompile(`(?i)^([a-z-]+) +((?:https?://|/)\S*)(?: +HTTP/[0-9.]+)?$`)
-	sqlComment  = regexp.MustCompile(`^\w+ +/\*.*\*/`) // as in SELECT /**/1
+	requestLine = lazy.Regexp(`(?i)^([a-z-]+) +((?:https?://|/)\S*)(?: +HTTP/[0-9.]+)?$`)
+	sqlComment  = lazy.Regexp(`^\w+ +/\*.*\*/`) // as in SELECT /**/1
 )
 
 // readRequest hands the proxy's own reader a request that goes nowhere.
 func readRequest(cfg *config.Config, q config.Question) (policy.Action, error) {
-	parts := requestLine.FindStringSubmatch(strings.TrimSpace(q.Request))
+	parts := requestLine().FindStringSubmatch(strings.TrimSpace(q.Request))
 	if parts == nil {
 		return policy.Action{}, errors.New(`write a request as "METHOD /path" or "METHOD https://host/path"`)
 	}

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/lazy"
 	"github.com/wirelatch/wirelatch/internal/plaintext"
 )
 
@@ -83,7 +83,7 @@ func sorted(findings []Finding) []Finding {
 	return slices.Compact(findings)
 }
 
-var acceptance = regexp.MustCompile(`^\s*(?:#|//)\s*accept:\s*([a-z, -]+)`)
+var acceptance = lazy.Regexp(`^\s*(?:#|//)\s*accept:\s*([a-z, -]+)`)
 
 // warn keeps quiet if a comment just above the block accepts the code.
 func (c *checker) warn(at hcl.Range, code, format string, args ...any) {
@@ -91,7 +91,7 @@ func (c *checker) warn(at hcl.Range, code, format string, args ...any) {
 		if line = strings.TrimSpace(line); !strings.HasPrefix(line, "#") && !strings.HasPrefix(line, "//") {
 			break
 		}
-		if match := acceptance.FindStringSubmatch(line); match != nil && slices.Contains(strings.Fields(strings.ReplaceAll(match[1], ",", " ")), code) {
+		if match := acceptance().FindStringSubmatch(line); match != nil && slices.Contains(strings.Fields(strings.ReplaceAll(match[1], ",", " ")), code) {
 			return
 		}
 	}

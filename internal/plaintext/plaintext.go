@@ -5,11 +5,12 @@ package plaintext
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/wirelatch/wirelatch/internal/lazy"
 )
 
 // Line returns text as one line in which every character can be seen.
@@ -27,10 +28,10 @@ func Block(text string) string {
 // Log takes text that is safe on a terminal, and spells out what a CI runner would
 // obey as a command: :: at the start of a line, and ##[ anywhere.
 func Log(text string) string {
-	return leadingColons.ReplaceAllString(strings.ReplaceAll(text, "##[", `##\x5b`), `$1\x3a:`)
+	return leadingColons().ReplaceAllString(strings.ReplaceAll(text, "##[", `##\x5b`), `$1\x3a:`)
 }
 
-var leadingColons = regexp.MustCompile(`(?m)^([ \t]*)::`)
+var leadingColons = lazy.Regexp(`(?m)^([ \t]*)::`)
 
 // Visible reports whether r is a plain space or draws something.
 func Visible(r rune) bool {

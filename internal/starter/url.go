@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"os/user"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/wirelatch/wirelatch/credentials"
 	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/lazy"
 )
 
 // A Database is the upstream of a starter policy.
@@ -45,7 +45,7 @@ const defaultSocketDir = "/var/run/postgresql"
 
 // urlSyntax is libpq's, with the prefixes of JDBC and SQLAlchemy. net/url refuses
 // some of it, and pgconn would mix in the environment and read files.
-var urlSyntax = regexp.MustCompile(`^(?i:(?:jdbc:)?postgres(?:ql)?(?:\+\w+)?)://(?:([^:/?#]*)(?::([^/?#]*))?@)?([^/?#@]*)(?:/([^?#@]*))?(?:\?([^#]*))?$`)
+var urlSyntax = lazy.Regexp(`^(?i:(?:jdbc:)?postgres(?:ql)?(?:\+\w+)?)://(?:([^:/?#]*)(?::([^/?#]*))?@)?([^/?#@]*)(?:/([^?#@]*))?(?:\?([^#]*))?$`)
 
 // No error quotes the URL: where the password was not escaped, any part may hold some of it.
 var errMalformed = errors.New("the URL is malformed; in a password, write % as %25, / as %2F, ? as %3F, # as %23, & as %26 and @ as %40")
@@ -84,11 +84,11 @@ func splitURL(text string) (parameters, error) {
 	if quote := text[:min(len(text), 1)]; quote == `"` || quote == "'" { // as cut from a .env file
 		text = strings.TrimSuffix(text[1:], quote)
 	}
-	parts := urlSyntax.FindStringSubmatch(text)
+	parts := urlSyntax().FindStringSubmatch(text)
 	switch {
 	case text == "":
 		return nil, errors.New("the URL is empty; is DATABASE_URL set in this shell?")
-	case !urlSyntax.MatchString(strings.SplitAfter(text, "://")[0]):
+	case !urlSyntax().MatchString(strings.SplitAfter(text, "://")[0]):
 		return nil, errors.New("write a URL such as postgres://USER:PASSWORD@HOST:5432/DATABASE")
 	case parts == nil:
 		return nil, errMalformed

@@ -5,7 +5,6 @@ package testblock
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 
 	"github.com/wirelatch/wirelatch/audit"
 	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/lazy"
 )
 
 // maxText is the longest statement or request line that a test quotes. It keeps
@@ -22,7 +22,7 @@ import (
 const maxText = 900
 
 // ownWords are how the gateway describes a Postgres message that has no SQL.
-var ownWords = regexp.MustCompile(`^(connect|fast-path call of) `)
+var ownWords = lazy.Regexp(`^(connect|fast-path call of) `)
 
 // For returns a test block that expects a decision's verdict.
 func For(record audit.Record) (string, error) {
@@ -54,7 +54,7 @@ func questionOf(record audit.Record) (config.Question, error) {
 		effect = &record.Effects[0]
 	}
 	switch {
-	case whole && record.Protocol == "postgres" && !ownWords.MatchString(record.Text) && !dependsOnSession(record):
+	case whole && record.Protocol == "postgres" && !ownWords().MatchString(record.Text) && !dependsOnSession(record):
 		q.SQL = record.Text
 	case whole && saysAll(record):
 		q.Request = record.Text
@@ -66,10 +66,10 @@ func questionOf(record audit.Record) (config.Question, error) {
 	return q, nil
 }
 
-var usesSession = regexp.MustCompile(`(?i)^\s*(execute|fetch|move)\b`)
+var usesSession = lazy.Regexp(`(?i)^\s*(execute|fetch|move)\b`)
 
 func dependsOnSession(record audit.Record) bool {
-	return len(record.Effects) > 0 && usesSession.MatchString(record.Text)
+	return len(record.Effects) > 0 && usesSession().MatchString(record.Text)
 }
 
 // saysAll reports whether a request's effects follow from its first line.
@@ -110,11 +110,11 @@ func Write(test config.Test) string {
 	return string(file.Bytes())
 }
 
-var identifier = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]*$`)
+var identifier = lazy.Regexp(`^[A-Za-z][A-Za-z0-9_-]*$`)
 
 // reference quotes a name that could not be a block's, so that loading refuses it.
 func reference(typ, name string) hclwrite.Tokens {
-	if !identifier.MatchString(name) {
+	if !identifier().MatchString(name) {
 		return hclwrite.TokensForValue(cty.StringVal(fmt.Sprintf("%s.%s", typ, name)))
 	}
 	return hclwrite.TokensForTraversal(hcl.Traversal{hcl.TraverseRoot{Name: typ}, hcl.TraverseAttr{Name: name}})
