@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/wirelatch/wirelatch/internal/atomicfile"
 )
 
 const (
@@ -188,5 +190,5 @@ func (f *Feed) mark(end string, unfinished []Found) error {
 	for _, found := range unfinished {
 		text = append(append(text, '\n'), found.Place...)
 	}
-	return replaceFile(f.Bookmark, text, false)
+	return atomicfile.WriteUnsynced(f.Bookmark, text, 0o600)
 }

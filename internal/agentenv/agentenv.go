@@ -159,11 +159,6 @@ func addPlaceholders(b *builder) {
 	}
 	for _, credential := range b.config.Credentials {
 		b.Unset = append(b.Unset, credential.Unset...)
-		for _, source := range credential.Sources {
-			if name, ok := source.(credentials.Env); ok {
-				b.Unset = append(b.Unset, string(name))
-			}
-		}
 	}
 }
 

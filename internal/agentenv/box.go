@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/wirelatch/wirelatch/credentials"
+	"github.com/wirelatch/wirelatch/internal/atomicfile"
 	"github.com/wirelatch/wirelatch/internal/box"
 	"github.com/wirelatch/wirelatch/internal/config"
 )
@@ -90,4 +91,6 @@ func (b *builder) dropProxy() {
 }
 
 // Save writes a box's environment, which has no token, for any user's shell.
-func (e *Environment) Save(path string) error { return replaceFile(path, []byte(e.Shell()), public) }
+func (e *Environment) Save(path string) error {
+	return atomicfile.WriteUnsynced(path, []byte(e.Shell()), public)
+}

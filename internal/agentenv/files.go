@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/wirelatch/wirelatch/internal/atomicfile"
 )
 
 // sharedRoot can be read by an agent that runs as another user, as neither the
@@ -73,22 +75,8 @@ func (b *builder) writeFile(name string, content []byte, mode fs.FileMode) strin
 	path := filepath.Join(b.dir, name)
 	if b.pod.files != nil {
 		b.pod.files[name] = string(content)
-	} else if err := replaceFile(path, content, mode); err != nil {
+	} else if err := atomicfile.WriteUnsynced(path, content, mode); err != nil {
 		b.problems = append(b.problems, fmt.Errorf("writing %s: %w; name another folder with --dir", path, err))
 	}
 	return path
-}
-
-// replaceFile never shows a running agent half a file, and follows no link at path.
-func replaceFile(path string, content []byte, mode fs.FileMode) error {
-	draft, err := os.CreateTemp(filepath.Dir(path), ".new-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.Write(content)
-	if err := errors.Join(err, draft.Chmod(mode), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
 }

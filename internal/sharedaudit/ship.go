@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/wirelatch/wirelatch/audit"
-	"github.com/wirelatch/wirelatch/internal/atomicfile"
 )
 
 const (
@@ -126,5 +125,8 @@ func (s Shipper) send(ctx context.Context, b *batch) error {
 		return err
 	}
 	*b = batch{place: b.place}
-	return atomicfile.WriteUnsynced(s.Bookmark, []byte(b.place), 0o600)
+	if err := os.WriteFile(s.Bookmark+".new", []byte(b.place), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(s.Bookmark+".new", s.Bookmark)
 }
