@@ -40,14 +40,19 @@ func (g *Gate) Drain(ctx context.Context) bool {
 	if !g.drain.draining.Swap(true) {
 		close(g.drain.begun)
 	}
-	for !g.drain.step() {
+	// The second round is for what one protocol has just left another to deliver.
+	for rounds := 0; ; {
+		if g.drain.step() {
+			if rounds++; rounds == 2 {
+				return true
+			}
+		}
 		select {
 		case <-time.After(drainPoll):
 		case <-ctx.Done():
 			return false
 		}
 	}
-	return true
 }
 
 func (d *drain) step() bool {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/internal/access"
@@ -37,7 +38,7 @@ type machine struct {
 	joining   bool // the key is the peer's join code
 
 	starting sync.Once
-	stack    *netstack.Stack // nil until the first packet, and if closed before it
+	stack    atomic.Pointer[netstack.Stack] // nil until the first packet, and if closed before it
 	names    netstack.Names
 	refusals refusals
 
@@ -45,8 +46,9 @@ type machine struct {
 }
 
 func (m *machine) deliver(packet []byte) {
-	if m.starting.Do(m.start); m.stack != nil {
-		m.stack.Deliver(packet)
+	m.starting.Do(m.start)
+	if stack := m.stack.Load(); stack != nil {
+		stack.Deliver(packet)
 	}
 }
 
@@ -58,9 +60,8 @@ func (m *machine) start() {
 			m.names.Address(name)
 		}
 	}
-	var err error
-	m.stack, err = netstack.New(netstack.Options{Out: t.device.Out, MTU: t.mtu(), Accept: m.accept, Resolve: m.resolve, Refused: m.refusedByStack})
-	if err != nil {
+	stack, err := netstack.New(netstack.Options{Out: t.device.Out, MTU: t.mtu(), Accept: m.accept, Resolve: m.resolve, Refused: m.refusedByStack})
+	if m.stack.Store(stack); err != nil {
 		t.gate.Log.Error("a peer cannot connect", "peer", m.peer.Name, "error", err)
 	}
 	select {
@@ -72,10 +73,10 @@ func (m *machine) start() {
 // close resets the machine's connections, and reports whether it could have any.
 func (m *machine) close() bool {
 	defer m.refusals.close()
-	if m.starting.Do(func() {}); m.stack != nil {
-		m.stack.Close()
+	if m.starting.Do(func() {}); m.stack.Load() != nil {
+		m.stack.Load().Close()
 	}
-	return m.stack != nil
+	return m.stack.Load() != nil
 }
 
 func (m *machine) resolve(name string) (netip.Addr, bool) {

@@ -90,6 +90,7 @@ func (t *Tunnel) Run(ctx context.Context, gate *gateway.Gate) (err error) {
 	defer t.device.Close()
 	defer t.keep(nil)
 	defer t.serveInfo(ctx)()
+	gate.OnDrain(t.delivered)
 
 	ticker := time.NewTicker(reviewInterval)
 	defer ticker.Stop()

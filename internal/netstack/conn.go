@@ -106,6 +106,7 @@ func (c *conn) release() {
 	if timer := c.linger.Load(); timer != nil {
 		timer.Stop()
 	}
+	c.stack.lingering.Delete(c)
 	if c.roomy.Swap(true) { // and now it can take none
 		c.stack.roomy.Add(-1)
 	}
@@ -146,6 +147,7 @@ func (c *conn) Close() error {
 		c.endpoint.Abort()
 		c.tcpEnded()
 	}))
+	c.stack.lingering.Store(c, time.Now())
 	defer c.release()
 	return c.TCPConn.Close()
 }
@@ -154,6 +156,21 @@ func (c *conn) Close() error {
 func (c *conn) LocalAddr() net.Addr { return net.TCPAddrFromAddrPort(c.to) }
 
 func (c *conn) RemoteAddr() net.Addr { return net.TCPAddrFromAddrPort(c.from) }
+
+// Delivering reports whether a connection that was closed within that long has
+// bytes that the machine has not acknowledged. They are lost if the process ends.
+func (s *Stack) Delivering(within time.Duration) bool {
+	for c, closed := range s.lingering.Range {
+		switch tcp.EndpointState(c.(*conn).endpoint.State()) {
+		case tcp.StateFinWait2, tcp.StateTimeWait, tcp.StateClose, tcp.StateError:
+		default:
+			if time.Since(closed.(time.Time)) < within {
+				return true
+			}
+		}
+	}
+	return false
+}
 
 // Dial connects to the other side of the link, from any address.
 func (s *Stack) Dial(ctx context.Context, from netip.Addr, to netip.AddrPort) (net.Conn, error) {

@@ -62,6 +62,7 @@ type Stack struct {
 	link    *link
 
 	connections, roomy atomic.Int32
+	lingering          sync.Map // a closed *conn to when that was
 
 	closing sync.RWMutex // read-locked while a packet goes in
 	closed  bool
