@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/wirelatch/wirelatch/approvals"
 	"github.com/wirelatch/wirelatch/audit"
@@ -131,9 +132,14 @@ func (g *gateway) has(got string, parts ...string) {
 	}
 }
 
+// until is [gatewaytest.Eventually], but for a soak that may be suspended meanwhile.
 func (g *gateway) until(what string, condition func() bool) {
 	g.Helper()
-	gatewaytest.Eventually(g, what, condition)
+	for waited, last := time.Duration(0), time.Now(); !condition(); time.Sleep(5 * time.Millisecond) {
+		if waited, last = waited+min(time.Since(last), time.Second), time.Now(); waited > gatewaytest.Patience {
+			g.Fatalf("gave up waiting for %s", what)
+		}
+	}
 }
 
 // soon waits until what get returns has the part.

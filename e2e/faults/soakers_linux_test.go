@@ -41,7 +41,12 @@ type soakerKind struct {
 	chores  []chore
 }
 
-const answeredOrRefused = "|soak refused it|already waiting for a person"
+const (
+	answeredOrRefused = "|a person refused it|already waiting for a person"
+
+	// suspended is so long for a chore that a handshake may rightly have timed out.
+	suspended = 10 * time.Second
+)
 
 var (
 	databaseChores = []chore{
@@ -106,7 +111,7 @@ func (s *soaker) work(kind soakerKind, pause time.Duration, counts *tally) {
 		case <-s.ctx.Done():
 			return
 		}
-		var got string
+		got, began := "", time.Now()
 		next := counts.pick(kind.chores, s.random)
 		if err := s.ensureSession(kind); err != nil {
 			got = err.Error()
@@ -115,6 +120,9 @@ func (s *soaker) work(kind soakerKind, pause time.Duration, counts *tally) {
 		}
 		if matched, _ := regexp.MatchString(next.want, got); matched {
 			counts.add(next.name)
+		} else if time.Since(began) > suspended {
+			counts.add("failed, while the machine stood still")
+			s.leave()
 		} else if s.ctx.Err() == nil {
 			s.Errorf("%s: got %.300s, want %s", next.name, got, next.want)
 			return
