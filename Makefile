@@ -1,4 +1,4 @@
-.PHONY: build demo test race fuzz lint bench regress queries
+.PHONY: build demo test race fuzz soak lint bench regress queries
 
 build:
 	go build -o bin/wirelatch ./cmd/wirelatch
@@ -26,6 +26,12 @@ queries:
 	@test -d "$(QUERIES)" || { echo "Set QUERIES to a folder with a schema.sql, and queries in other .sql files" >&2; exit 2; }
 	@scripts/install postgresql
 	QUERIES="$$(cd "$(QUERIES)" && pwd)" go test -count=1 -v -run TestQueries $(TESTFLAGS) ./e2e/drivers
+
+SOAK ?= 10m
+
+soak:
+	@scripts/install postgresql iproute2
+	go test -count=1 -timeout 0 -v -run TestSoak ./e2e/faults -soak $(SOAK) -connections 1000
 
 lint:
 	@scripts/lint
