@@ -49,6 +49,7 @@ func (g *greeting) login(ctx context.Context, identity *gateway.Identity) (_ *se
 		g.leaveLobby()
 		defer func() {
 			if err != nil {
+				s.seat.leave()
 				s.share.leave()
 			}
 		}()
@@ -109,7 +110,11 @@ func (s *session) open(ctx context.Context, settings map[string]string) error {
 	if _, settings, err = judgeSettings(settings, s.pinned); err != nil {
 		return err
 	}
+	if s.seat, err = s.usherOf(s.database, s.upstream).takeSeat(s.upstream, s.connect.Identity.Agent); err != nil {
+		return err
+	}
 	conn, err := s.connectPinned(ctx, settings)
+	s.seat.settle()
 	if err != nil {
 		return err
 	}

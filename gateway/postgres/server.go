@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/internal/rawconn"
 )
 
@@ -28,6 +29,8 @@ type server struct {
 	mu        sync.Mutex
 	shares    map[string]*share // by agent
 	databases map[databaseKey]*database
+	rooms     map[config.Host]*room
+	ushers    map[databaseKey]*usher
 	sessions  map[cancelKey]*session
 }
 
@@ -38,6 +41,8 @@ func Serve(ctx context.Context, gate *gateway.Gate, listener net.Listener) error
 		life:      ctx,
 		shares:    map[string]*share{},
 		databases: map[databaseKey]*database{},
+		rooms:     map[config.Host]*room{},
+		ushers:    map[databaseKey]*usher{},
 		sessions:  map[cancelKey]*session{},
 	}
 	defer srv.closeDatabases()

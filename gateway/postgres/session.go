@@ -34,6 +34,7 @@ type session struct {
 	backend  *pgconn.HijackedConn
 	charset  charset
 	share    *share
+	seat     seat
 
 	client    *replay.Conn
 	clientRaw net.Conn
@@ -116,6 +117,7 @@ func (s *session) release() {
 	for _, t := range []*tab{&s.inHand, &s.names.tab, &s.ledger.tab} {
 		t.set(0)
 	}
+	s.seat.leave()
 	s.share.leave()
 }
 

@@ -17,6 +17,9 @@ type Postgres struct {
 	SSLMode  string
 	Limits   sql.Limits
 
+	// MaxAgentConnections, if set, replaces the limit that the server's own imply.
+	MaxAgentConnections int64
+
 	// WriteCredential, if set, is used for agents that some rule lets write.
 	WriteCredential *Credential
 }
