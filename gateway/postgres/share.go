@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"sync/atomic"
 
+	"github.com/wirelatch/wirelatch/internal/fit"
 	"github.com/wirelatch/wirelatch/parsers/sql"
 )
 
@@ -49,11 +50,12 @@ func (srv *server) shareOf(agent string) *share {
 
 // enter counts a session, unless it is one too many.
 func (sh *share) enter() error {
-	if sh.sessions.Add(1) <= maxSessions {
+	most := fit.ToDescriptors(maxSessions)
+	if sh.sessions.Add(1) <= int64(most) {
 		return nil
 	}
 	sh.leave()
-	return problemf(codeTooManySessions, "wirelatch allows an agent %d connections at once; close some", maxSessions)
+	return problemf(codeTooManySessions, "wirelatch allows an agent %d connections at once; close some", most)
 }
 
 func (sh *share) leave() { sh.sessions.Add(-1) }
@@ -104,7 +106,7 @@ type lobby struct {
 // enter is for the goroutine that accepts connections.
 func (l *lobby) enter(evict context.CancelFunc) (leave func()) {
 	seat := &l.seats[l.next]
-	l.next = (l.next + 1) % maxStrangers
+	l.next = (l.next + 1) % fit.ToDescriptors(maxStrangers)
 	if oldest := seat.Swap(&evict); oldest != nil {
 		(*oldest)()
 	}

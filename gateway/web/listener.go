@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/internal/fit"
 	"github.com/wirelatch/wirelatch/internal/replay"
 )
 
@@ -50,7 +51,7 @@ func (l *clientListener) Accept() (net.Conn, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	c.place = l.anonymous.PushBack(c)
-	if l.anonymous.Len() > maxAnonymous {
+	if l.anonymous.Len() > fit.ToDescriptors(maxAnonymous) {
 		l.anonymous.Remove(l.anonymous.Front()).(*client).Conn.Close()
 	}
 	return c, nil
@@ -108,7 +109,7 @@ func (c *client) CloseWrite() error { return replay.CloseWrite(c.writer()) }
 func (c *client) claim(connections *gauge) bool {
 	c.listener.mu.Lock()
 	defer c.listener.mu.Unlock()
-	if c.counted == nil && !c.closed && connections.take(1, maxConnections) {
+	if c.counted == nil && !c.closed && connections.take(1, fit.ToDescriptors(maxConnections)) {
 		c.counted = connections
 		c.listener.anonymous.Remove(c.place)
 	}

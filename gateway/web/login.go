@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/internal/fit"
 )
 
 // A session is an agent that has shown its token.
@@ -53,7 +54,7 @@ func (s *server) login(c *client, r *http.Request) (*session, *Failure) {
 func (s *server) begin(c *client, identity *gateway.Identity, signature string) (*session, *Failure) {
 	allowance := s.allowanceOf(identity.Agent)
 	if !c.claim(&allowance.connections) {
-		return nil, overLimit(fmt.Sprintf("%d connections", maxConnections))
+		return nil, overLimit(fmt.Sprintf("%d connections", fit.ToDescriptors(maxConnections)))
 	}
 	return &session{identity: identity, allowance: allowance, signature: signature}, nil
 }

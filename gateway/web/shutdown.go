@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/internal/fit"
 )
 
 // flushTimeout is how long responses whose handlers have returned get to leave.
@@ -15,8 +16,8 @@ const flushTimeout = time.Second
 
 // enter counts a request against its agent. If it reports false, it has answered it.
 func (s *server) enter(w http.ResponseWriter, r *http.Request, agent *allowance) bool {
-	if !agent.requests.take(1, maxRequests) {
-		reject(w, r, new(Body), nil, overLimit(fmt.Sprintf("%d requests", maxRequests)))
+	if most := fit.ToDescriptors(maxRequests); !agent.requests.take(1, most) {
+		reject(w, r, new(Body), nil, overLimit(fmt.Sprintf("%d requests", most)))
 		return false
 	}
 	if !s.gate.Draining() {

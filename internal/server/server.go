@@ -27,6 +27,7 @@ import (
 	"github.com/wirelatch/wirelatch/gateway/tunnel"
 	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/fit"
 	"github.com/wirelatch/wirelatch/internal/monitor"
 	"github.com/wirelatch/wirelatch/internal/sharedaudit"
 	"github.com/wirelatch/wirelatch/internal/silence"
@@ -162,6 +163,9 @@ func (s *Server) listen(settings config.Settings, dialer *gateway.Dialer) error 
 // Run serves until ctx ends, and then releases everything.
 func (s *Server) Run(ctx context.Context) error {
 	s.Gate.Note(ctx, audit.EventStart, s.path, digest(s.loaded))
+	if most := fit.Descriptors(); most < fit.AmpleDescriptors {
+		s.Gate.Log.Warn("few files may be open, so each agent gets fewer connections; raise the hard limit (ulimit -Hn, LimitNOFILE)", "limit", most, "wanted", fit.AmpleDescriptors)
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	if s.state.Replica != nil {
 		group.Go(func() error {
