@@ -95,6 +95,7 @@ func (g *Gate) spend(ctx context.Context, agent string, charges []policy.Charge,
 ) (exceeded *policy.Charge, _ *Refusal) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), spendTimeout)
 	defer cancel()
+	defer g.takeTurn(agent)()
 	accounts := mapSlice(charges, func(c policy.Charge) access.Account {
 		return access.Account{Agent: agent, Rule: c.Rule.String(), Window: c.Window, Due: due(c)}
 	})

@@ -60,6 +60,8 @@ type Gate struct {
 	auditFaults, storeFaults rate.Sometimes
 
 	drain    drain
+	revoked  revocations
+	turns    sync.Map // an agent's name to a *sync.Mutex
 	brake    brake
 	overruns *lru.Cache[overrun, excess]
 	serials  atomic.Uint64 // of watches
@@ -91,7 +93,10 @@ func Idle(ctx context.Context, cfg *config.Config, parts Parts) (_ *Gate, err er
 	if g.overruns, err = lru.New[overrun, excess](rememberedOverruns); err != nil {
 		return nil, err
 	}
-	return g, g.load(ctx, cfg)
+	if err := g.load(ctx, cfg); err != nil {
+		return nil, err
+	}
+	return g, g.loadRevoked(ctx)
 }
 
 // Close waits for what is still being stored. Call it after the last action.

@@ -189,7 +189,9 @@ func (g *Gate) openHold(ctx context.Context, r *Request, wait *Wait, digest stri
 		Preview: held.shown,
 	}
 	lasting := context.WithoutCancel(ctx)
-	hold, err := g.Holds.Open(lasting, digest, card, g.redactBody(wait.Body), timeout)
+	body, done := g.redactBody(wait.Body), g.takeTurn(action.Agent)
+	hold, err := g.Holds.Open(lasting, digest, card, body, timeout)
+	done()
 	if err != nil {
 		return hold, err
 	}

@@ -39,8 +39,8 @@ func (g *Gate) Identify(ctx context.Context, user, token, client string) (*Ident
 	if err == nil {
 		err = identity.check(g.Config(), time.Now())
 	}
-	if revocation := g.standing.Load().revoked[claims.ID]; err == nil && revocation != nil {
-		err = because(ErrTokenRevoked, revocation.Reason)
+	if err == nil {
+		err = g.revoked.check(claims.ID)
 	}
 	if err != nil {
 		host, _, _ := net.SplitHostPort(client)

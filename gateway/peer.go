@@ -61,10 +61,7 @@ func (s *standing) withdrawn(id *Identity) error {
 	if id.keyID != "" && !s.signer.Accepts(id.keyID) {
 		return errKeyRetired
 	}
-	if revocation := s.revoked[id.TokenID]; revocation != nil {
-		return because(ErrTokenRevoked, revocation.Reason)
-	}
-	return nil
+	return s.revoked.check(id.TokenID)
 }
 
 // Peers lists those in force, in no order. [Gate.Changed] tells of a change.

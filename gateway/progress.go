@@ -34,7 +34,9 @@ func (g *Gate) Progress(ctx context.Context, id *Identity, holdID string) (*Prog
 	if refusal := g.Bars(id); refusal != nil {
 		return nil, refusal
 	}
+	done := g.takeTurn(id.Agent) // a card may be megabytes long
 	hold, err := g.Holds.Get(ctx, holdID)
+	done()
 	if err != nil && !errors.Is(err, approvals.ErrUnknown) {
 		return nil, &Refusal{Cause: Unavailable, Reason: "the gateway cannot read its holds"}
 	}

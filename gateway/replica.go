@@ -50,11 +50,17 @@ func (g *Gate) FollowReplicas(ctx context.Context) {
 
 func (g *Gate) catchUp(ctx context.Context, news store.News) error {
 	if news.Missed || news.Standing {
-		if err := g.change(ctx, func(context.Context) error { return errors.Join(g.Signer.Reload(), g.Authority.Reload()) }); err != nil {
+		if err := g.change(ctx, func(context.Context) error { return nil }); err != nil {
 			return err
 		}
 	}
+	if err := g.hearRevoked(ctx, news.Revoked); err != nil {
+		return err
+	}
 	if news.Missed {
+		if err := g.loadRevoked(ctx); err != nil {
+			return err
+		}
 		g.Holds.Wake(approvals.AnyHold)
 		for _, running := range g.desks.Range { // a lead may be lost and won back before its desks notice
 			if d := running.(*desk); d.shows {

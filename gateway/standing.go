@@ -21,22 +21,19 @@ type standing struct {
 	// config is loaded, with the grants in its policy.
 	loaded, config *config.Config
 
-	orders  []approvals.Order
-	notes   []access.Note
-	revoked map[string]*access.Revocation // by token id
-	peers   map[string]access.Peer        // by id
-	grants  []access.Grant
-	until   time.Time // when the first of the grants expires
+	orders []approvals.Order
+	notes  []access.Note
+	peers  map[string]access.Peer // by id
+	grants []access.Grant
+	until  time.Time // when the first of the grants expires
 
 	// These answer from memory too.
+	revoked *revocations
 	signer  *credentials.Signer
 	replica *store.Replica
 
 	replaced chan struct{}
 }
-
-// ErrTokenRevoked is why a revoked token is refused. Agents may see it.
-var ErrTokenRevoked = errors.New("the token has been revoked")
 
 // current never returns a standing with a grant that has expired.
 func (g *Gate) current() *standing {
@@ -70,19 +67,20 @@ func (g *Gate) change(ctx context.Context, write func(context.Context) error) er
 }
 
 func (g *Gate) load(ctx context.Context, cfg *config.Config) error {
+	if g.Access.Replica != nil { // another may have rotated the keys, and signed the grants anew
+		if err := errors.Join(g.Signer.Reload(), g.Authority.Reload()); err != nil {
+			return err
+		}
+	}
 	orders, ordersErr := g.Access.Orders(ctx)
 	notes, notesErr := g.Access.Notes(ctx)
 	grants, grantsErr := g.Access.ActiveGrants(ctx)
-	tokens, tokensErr := g.Access.RevokedTokens(ctx)
 	peers, peersErr := g.Access.Peers(ctx)
-	if err := errors.Join(peersErr, ordersErr, notesErr, grantsErr, tokensErr); err != nil {
+	if err := errors.Join(peersErr, ordersErr, notesErr, grantsErr); err != nil {
 		return fmt.Errorf("reading the gateway's state: %w", err)
 	}
-	next := &standing{loaded: cfg, orders: orders, notes: notes, grants: grants, peers: peersByID(peers), revoked: map[string]*access.Revocation{}}
-	next.signer, next.replica = g.Signer, g.Access.Replica
-	for _, token := range tokens {
-		next.revoked[token.ID] = token.Revoked
-	}
+	next := &standing{loaded: cfg, orders: orders, notes: notes, grants: grants, peers: peersByID(peers)}
+	next.revoked, next.signer, next.replica = &g.revoked, g.Signer, g.Access.Replica
 	g.publish(next)
 	return nil
 }

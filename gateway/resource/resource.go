@@ -13,6 +13,7 @@ import (
 	"github.com/wirelatch/wirelatch/gateway/web"
 	"github.com/wirelatch/wirelatch/internal/agentapi"
 	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/fit"
 	"github.com/wirelatch/wirelatch/parsers/files"
 	"github.com/wirelatch/wirelatch/policy"
 	"github.com/wirelatch/wirelatch/resources"
@@ -23,6 +24,7 @@ type Service struct {
 	embedded resources.Backend
 	remotes  remotes
 	spooled  sync.Map // an agent's name to an *atomic.Int64 of bytes
+	running  sync.Map // and to a channel with an item for each of its programs
 }
 
 // A Job is a call that has been read.
@@ -91,10 +93,16 @@ func carry[In, Out any](s *Service, c *web.APICall, permit *gateway.Permit, job 
 	})()
 	order := resources.Order{Agent: c.Identity.Agent, AuditID: string(permit.ID), Endpoint: job.Endpoint.Name, Body: job.Body.Reader(), Ask: answerer(permit)}
 	var call *resources.Call
-	if job.Endpoint.Backend != "" {
+	done, err := s.awaitTurn(ctx, order.Agent, job)
+	defer done()
+	switch {
+	case err != nil:
+	case job.Endpoint.Backend != "":
 		out, err = runRemote(ctx, s, c.Gate, job, order, op, in)
-	} else if call, err = s.embedded.Accept(c.Gate.Config(), order); err == nil {
-		out, err = op.Run(ctx, call, in)
+	default:
+		if call, err = s.embedded.Accept(c.Gate.Config(), order); err == nil {
+			out, err = op.Run(ctx, call, in)
+		}
 	}
 	outcome := gateway.Outcome{Status: "done"}
 	if err != nil {
@@ -107,6 +115,24 @@ func carry[In, Out any](s *Service, c *web.APICall, permit *gateway.Permit, job 
 	}
 	permit.Finish(outcome)
 	return out, err
+}
+
+// maxPrograms is how many runs of git and tools one agent has at a time.
+const maxPrograms = 64
+
+// awaitTurn keeps one agent's programs from taking all processes and descriptors.
+func (s *Service) awaitTurn(ctx context.Context, agent string, job *Job) (done func(), _ error) {
+	if job.Protocol != "git" && job.Protocol != "tool" {
+		return func() {}, nil
+	}
+	known, _ := s.running.LoadOrStore(agent, make(chan struct{}, fit.ToDescriptors(maxPrograms)))
+	running := known.(chan struct{})
+	select {
+	case running <- struct{}{}:
+		return func() { <-running }, nil
+	case <-ctx.Done():
+		return func() {}, ctx.Err()
+	}
 }
 
 // answerer tells a backend which paths the policy keeps from the agent.

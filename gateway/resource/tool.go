@@ -1,7 +1,6 @@
 package resource
 
 import (
-	"context"
 	"crypto/rand"
 	"strings"
 	"sync/atomic"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/wirelatch/wirelatch/credentials"
 	"github.com/wirelatch/wirelatch/gateway/web"
-	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/agentapi"
 	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/parsers/argv"
@@ -18,7 +16,7 @@ import (
 )
 
 // A tool's token outlasts its run by enough for any hold, or else for a pause. It is
-// revoked when the call is over, and then slows every change of state until it expires.
+// revoked when the call is over, and then takes memory until it expires.
 const heldToolSlack, allowedToolSlack = 24 * time.Hour, 15 * time.Minute
 
 type tools struct {
@@ -54,12 +52,13 @@ func (t *tools) run(c *web.APICall) {
 		if verdict == policy.Allow {
 			slack = allowedToolSlack
 		}
-		var err error
-		if order.Way, err = wayBack(c, job.Endpoint.Tool.Timeout+slack); err != nil {
+		token, end, err := c.Gate.LendToken(c.Request.Context(), c.Identity, job.Endpoint.Tool.Timeout+slack)
+		if err != nil {
 			fail(c, err)
 			return
 		}
-		defer revoke(c, order.Way.Token)
+		defer end()
+		order.Way = wayBack(c, token)
 		redact = func(text string) string {
 			return strings.ReplaceAll(c.Gate.Redact(text), order.Way.Token, credentials.Redacted)
 		}
@@ -78,10 +77,10 @@ func (t *tools) viewOf(c *web.APICall) string {
 	return strings.Join(append([]string{latest.name, c.Identity.Agent}, c.Identity.Profiles...), " ")
 }
 
-// wayBack mints a token that can do what the agent's own can.
-func wayBack(c *web.APICall, ttl time.Duration) (way *tool.Way, err error) {
+// wayBack is what a tool needs to reach the gateway.
+func wayBack(c *web.APICall, token string) *tool.Way {
 	cfg, agent := c.Gate.Config(), c.Identity
-	way = &tool.Way{CA: c.Gate.Authority.CertificatePEM()}
+	way := &tool.Way{Token: token, CA: c.Gate.Authority.CertificatePEM()}
 	way.Address, way.TLS = cfg.Gateway.AgentAddress(cfg.Gateway.Proxy)
 	for _, endpoint := range cfg.EndpointsFor(agent.Agent, agent.Profiles...) {
 		if endpoint.HTTP != nil && endpoint.Credential != nil {
@@ -90,18 +89,7 @@ func wayBack(c *web.APICall, ttl time.Duration) (way *tool.Way, err error) {
 			}
 		}
 	}
-	way.Token, err = c.Gate.Access.Mint(c.Request.Context(), agent.Agent, min(time.Until(agent.Expires), ttl), agent.Profiles...)
-	return way, err
-}
-
-func revoke(c *web.APICall, token string) {
-	claims, err := c.Gate.Signer.Inspect(token)
-	if err == nil {
-		_, err = c.Gate.RevokeTokens(context.WithoutCancel(c.Request.Context()), access.TokenChoice{ID: claims.ID}, "wirelatch", "the tool that it was for has ended")
-	}
-	if err != nil {
-		c.Gate.Log.Error("a tool's token was not revoked", "token", claims.ID, "error", err)
-	}
+	return way
 }
 
 func listTools(c *web.APICall) {

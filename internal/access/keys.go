@@ -89,7 +89,11 @@ func (s Store) RotateKeys(ctx context.Context, authority *credentials.Authority,
 	defer unlock()
 	began := time.Now()
 	until = began.Add(overlap).Truncate(time.Second)
-	if err := errors.Join(s.Signer.Rotate(until), authority.Rotate(until)); err != nil {
+	keysEnd := until
+	if !until.After(began) {
+		keysEnd = time.Unix(0, 0) // so that no clock that is behind, or is put back, lets them count
+	}
+	if err := errors.Join(s.Signer.Rotate(keysEnd), authority.Rotate(keysEnd)); err != nil {
 		return until, err
 	}
 	// Only so that listings are true: it is the key's end that keeps these out.

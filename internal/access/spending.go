@@ -24,9 +24,8 @@ type Account struct {
 
 // Spend shows fits what each account has spent within its window, and adds what
 // is due to all of them unless it objects. No other spending comes between, so
-// long as every caller lists accounts in the same order. There is at least one.
+// long as every caller lists accounts in the same order.
 func (s Store) Spend(ctx context.Context, accounts []Account, fits func(i int, spent Amount) bool) error {
-	defer s.Replica.TakeTurn(accounts[0].Agent)()
 	tx, err := s.DB.BeginTx(ctx, nil)
 	if err != nil {
 		return err

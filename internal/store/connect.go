@@ -55,10 +55,10 @@ func (r *Replica) migrate(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
-	if err := migrate(ctx, r.DB, goose.DialectPostgres, "migrations"); err != nil {
+	if err := migrate(ctx, r.DB, goose.DialectPostgres, "migrations", goose.DefaultTablename); err != nil {
 		return err
 	}
-	return migrate(ctx, r.DB, goose.DialectPostgres, "postgres", goose.WithTableName("goose_replicas_version"))
+	return migrate(ctx, r.DB, goose.DialectPostgres, "postgres", "goose_replicas_version")
 }
 
 // parseURL spells out what the driver would take from PG* variables, which in an

@@ -26,7 +26,8 @@ const (
 // News is what has changed in the database since the last round.
 type News struct {
 	Missed   bool     // anything may have changed
-	Standing bool     // orders, notes, grants, revocations, peers or keys
+	Standing bool     // orders, notes, grants, peers or keys
+	Revoked  []string // the ids of tokens
 	Opened   []string // the ids of new holds
 	Holds    []string // the ids of changed ones
 }
@@ -179,6 +180,8 @@ func (s *session) hear(n *pgconn.Notification) {
 		s.echoed = true
 	case topic == "standing":
 		s.news.Standing = true
+	case topic == "revoked":
+		s.news.Revoked = append(s.news.Revoked, rest)
 	case topic == "opened":
 		s.news.Opened = append(s.news.Opened, rest)
 	case topic == "hold":

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"hash/crc32"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,7 +30,6 @@ type Replica struct {
 	config *pgx.ConnConfig
 	id     string
 	lines  lines
-	turns  [256]sync.Mutex
 
 	born    time.Time
 	lapses  atomic.Int64 // the lease's end, as a duration since born
@@ -84,17 +82,6 @@ func (r *Replica) lock(ctx context.Context, name, longest string) (unlock func()
 		return nil, err
 	}
 	return unlock, nil
-}
-
-// TakeTurn has those who would wait for the same rows wait here, where they
-// keep no connection from anyone else.
-func (r *Replica) TakeTurn(name string) (done func()) {
-	if r == nil {
-		return func() {}
-	}
-	turn := &r.turns[int(crc32.ChecksumIEEE([]byte(name)))%len(r.turns)]
-	turn.Lock()
-	return turn.Unlock
 }
 
 // Listen has hear called with what other replicas [Replica.Tell] on a topic. It must not block.

@@ -54,27 +54,34 @@ func Open(ctx context.Context, stateDir string) (*sql.DB, error) {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1)
-	if err := migrate(ctx, db, goose.DialectSQLite3, "migrations"); err != nil {
+	if err := migrate(ctx, db, goose.DialectSQLite3, "migrations", goose.DefaultTablename); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening %s: %w", path, err), db.Close())
 	}
 	return db, nil
 }
 
-func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, folder string, options ...goose.ProviderOption) error {
+func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, folder, table string) error {
 	files, err := fs.Sub(migrations, folder)
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(dialect, db, files, append(options, goose.WithAllowOutofOrder(true))...)
+	provider, err := goose.NewProvider(dialect, db, files, goose.WithTableName(table), goose.WithAllowOutofOrder(true))
 	if err != nil {
 		return err
 	}
-	current, known, err := provider.GetVersions(ctx)
-	if err != nil {
+	if _, err := provider.GetDBVersion(ctx); err != nil { // which creates the table of versions
 		return err
 	}
-	if current > known {
-		return fmt.Errorf("it has format %d, and this version of wirelatch knows only up to %d; upgrade wirelatch", current, known)
+	known := "0"
+	for _, source := range provider.ListSources() {
+		known += fmt.Sprint(", ", source.Version)
+	}
+	var unknown sql.NullInt64
+	if err := db.QueryRowContext(ctx, `SELECT max(version_id) FROM `+table+` WHERE version_id NOT IN (`+known+`)`).Scan(&unknown); err != nil {
+		return err
+	}
+	if unknown.Valid {
+		return fmt.Errorf("it has format %d, which this version of wirelatch does not know; upgrade wirelatch", unknown.Int64)
 	}
 	_, err = provider.Up(ctx)
 	return err

@@ -6,10 +6,6 @@ CREATE TABLE keys (
     sealed BYTEA NOT NULL     -- AES-256-GCM, under state_key
 );
 
-CREATE INDEX holds_by_status ON holds (status, expires_ms);
-CREATE INDEX tokens_by_expiry ON tokens (expires_ms);
-CREATE INDEX tokens_revoked ON tokens (expires_ms) WHERE revoked IS NOT NULL;
-
 -- A change and the news of it commit together, whoever makes it.
 -- +goose StatementBegin
 CREATE FUNCTION tell_standing() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -27,10 +23,18 @@ BEGIN
 END $$;
 -- +goose StatementEnd
 
+-- +goose StatementBegin
+CREATE FUNCTION tell_revoked() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pg_notify('wirelatch', 'revoked ' || NEW.id);
+    RETURN NULL;
+END $$;
+-- +goose StatementEnd
+
 CREATE TRIGGER tell AFTER INSERT OR UPDATE ON holds FOR EACH ROW EXECUTE FUNCTION tell_hold();
 CREATE TRIGGER tell AFTER INSERT OR UPDATE OR DELETE ON orders FOR EACH ROW EXECUTE FUNCTION tell_standing();
 CREATE TRIGGER tell AFTER INSERT OR UPDATE OR DELETE ON notes FOR EACH ROW EXECUTE FUNCTION tell_standing();
 CREATE TRIGGER tell AFTER INSERT OR UPDATE ON grants FOR EACH ROW EXECUTE FUNCTION tell_standing();
-CREATE TRIGGER tell AFTER UPDATE OF revoked ON tokens FOR EACH ROW EXECUTE FUNCTION tell_standing();
+CREATE TRIGGER tell AFTER UPDATE OF revoked ON tokens FOR EACH ROW EXECUTE FUNCTION tell_revoked();
 CREATE TRIGGER tell AFTER INSERT OR UPDATE OF public_key OR DELETE ON peers FOR EACH ROW EXECUTE FUNCTION tell_standing();
 CREATE TRIGGER tell AFTER UPDATE ON keys FOR EACH ROW EXECUTE FUNCTION tell_standing();
