@@ -44,6 +44,7 @@ func (b *buffer) decision(e *Entry) {
 		b.why(e, limit, targetLimit)
 	}
 	b.text(`,"note":`, e.Note, maxMessageBytes)
+	b.text(`,"trace":`, e.Trace, maxNameBytes)
 }
 
 func (b *buffer) who(e *Entry) {

@@ -74,6 +74,7 @@ type Entry struct {
 	HoldID     string
 	AnsweredBy string
 	Note       string
+	Trace      string // a W3C traceparent
 
 	// Repeated, if set, is shared by entries that differ only in their text, parameters and note.
 	Repeated *Repeated

@@ -51,6 +51,7 @@ type Record struct {
 	HoldID         string   `json:"hold,omitempty"`
 	AnsweredBy     string   `json:"answered_by,omitempty"`
 	Note           string   `json:"note,omitempty"`
+	Trace          string   `json:"trace,omitempty"` // the traceparent that the agent sent
 
 	// An outcome.
 	Of     ID     `json:"of,omitempty"` // its decision

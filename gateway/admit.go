@@ -26,6 +26,9 @@ type Request struct {
 	// Waiter lets the action be held. Without one, a hold refuses it.
 	Waiter Waiter
 
+	// Trace is what [Gate.TraceOf] returned.
+	Trace string
+
 	// Repeats is the permit of this very action, if it has to be admitted again
 	// before it has had any effect. A budget counts the two as one.
 	Repeats *Permit
@@ -178,7 +181,7 @@ func (g *Gate) record(ctx context.Context, r *Request, ruling *ruling) (audit.ID
 	}
 	entry := audit.Entry{
 		Action: g.redactAction(r, known), Protocol: r.Protocol, Client: r.Identity.Client, TokenID: r.Identity.TokenID,
-		Decision: ruling.Decision, HoldID: ruling.holdID, AnsweredBy: ruling.answeredBy, Note: ruling.note,
+		Decision: ruling.Decision, HoldID: ruling.holdID, AnsweredBy: ruling.answeredBy, Note: ruling.note, Trace: r.Trace,
 	}
 	if ruling.Grant != nil && entry.Note == "" && ruling.Verdict != policy.Deny {
 		entry.Note = ruling.Grant.Label

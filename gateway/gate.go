@@ -145,8 +145,8 @@ func (g *Gate) checkSources(ctx context.Context, cfg *config.Config) error {
 			}
 		}
 	}
-	for _, source := range cfg.Gateway.Shared.Sources() {
-		_, _ = g.keeper.Read(ctx, source) // the state is open already
+	for _, source := range cfg.Gateway.Sources() {
+		_, _ = g.keeper.Read(ctx, source) // what needs it has read it already
 	}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Credentials)) {
 		check("credential", name, cfg.Credentials[name].At, cfg.Credentials[name].Sources)

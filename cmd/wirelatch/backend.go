@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"log/slog"
 	"net"
 	"os"
 
@@ -28,8 +27,8 @@ func backendCommand(a *app) *cobra.Command {
 	join := cmd.Flags().String("join", "", "the `code` that backend add printed")
 	roots := cmd.Flags().StringArray("root", nil, "with --join, offer a folder as a files endpoint: `NAME=FOLDER`; may be repeated")
 	readOnly := cmd.Flags().Bool("read-only", false, "with --join, let nothing be written in those folders")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		options := backend.Options{ConfigPath: cmp.Or(a.configFlag, os.Getenv("WIRELATCH_CONFIG")), Log: cli.NewLogger(cmd.ErrOrStderr(), slog.LevelInfo)}
+	runLogged(cmd, func(cmd *cobra.Command, log daemonLog) (err error) {
+		options := backend.Options{ConfigPath: cmp.Or(a.configFlag, os.Getenv("WIRELATCH_CONFIG")), Log: log.Logger}
 		if options.ConfigPath == "" {
 			if options.ConfigPath, err = backend.DefaultConfigPath(); err != nil {
 				return err
@@ -44,14 +43,16 @@ func backendCommand(a *app) *cobra.Command {
 				return err
 			}
 			options.Invitation = code.Invitation
-			cmd.Printf("What this machine offers is in %s. Next time, leave out --join and --root.\n", options.ConfigPath)
+			if !log.json {
+				cmd.Printf("What this machine offers is in %s. Next time, leave out --join and --root.\n", options.ConfigPath)
+			}
 		} else if len(*roots) > 0 || *readOnly {
 			return usagef("--root and --read-only go with --join; afterwards, edit %s", options.ConfigPath)
 		} else if _, err := os.Stat(options.ConfigPath); err != nil {
 			return fmt.Errorf("%w; first get a code with `wirelatch backend add NAME` where the gateway runs, and give it with --join", err)
 		}
 		return backend.Run(untilStopped(cmd), options)
-	}
+	})
 	cmd.AddCommand(backendAddCommand(a), backendListCommand(a), backendRemoveCommand(a))
 	return cmd
 }

@@ -139,7 +139,9 @@ func run() int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(os.Stderr, plaintext.Log(plaintext.Block(err.Error())))
+	if !errors.Is(err, errLogged) {
+		fmt.Fprintln(os.Stderr, plaintext.Log(plaintext.Block(err.Error())))
+	}
 	if started && !errors.As(err, new(usageError)) {
 		return exitFailure
 	}

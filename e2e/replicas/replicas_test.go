@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -175,7 +176,8 @@ func TestOneCardAndAQuorumOutliveAReplica(t *testing.T) {
 
 func TestAReplicaThatIsCutOffRefusesAndRecovers(t *testing.T) {
 	f := newFleet(t, "", "")
-	a, b, link := f.machine(shared), f.machine(shared), f.link()
+	monitor := gatewaytest.FreeAddress(t)
+	a, b, link := f.machine(fmt.Sprintf("%s\nmonitor = %q", shared, monitor)), f.machine(shared), f.link()
 	a.env = append(a.env, "STATE_URL="+strings.Replace(f.state.OwnerURL(), f.state.Address(), link.address, 1))
 	serve(a, b)
 	kept, revoked := b.login(), b.login()
@@ -186,7 +188,9 @@ func TestAReplicaThatIsCutOffRefusesAndRecovers(t *testing.T) {
 	b.run("token", "revoke", revoked.token)
 	_, err := open.ReceiveMessage(t.Context())
 	refused, result := a.reads(kept)(), <-held
+	unready := page("http://" + monitor + "/readyz")
 	link.silence.Unlock()
+	f.has(unready, "503", "out of touch")
 	f.has(fmt.Sprint(err), "lost touch")
 	f.has(refused, "lost touch")
 	if strings.Contains(result, "UPDATE") {
@@ -196,6 +200,7 @@ func TestAReplicaThatIsCutOffRefusesAndRecovers(t *testing.T) {
 
 	f.soon("SELECT 1", a.reads(kept))
 	f.has(a.reads(revoked)(), "revoked")
+	f.soon(`wirelatch_export_lag_seconds{to="shared_audit"} 0`, func() string { return page("http://" + monitor + "/metrics") })
 	f.soon("state-lost", func() string { return b.run("audit", "search", "--kind", "event") })
 	b.run("holds", "approve", id)
 	f.has(a.ask(kept, raise), "UPDATE 1")
@@ -210,4 +215,14 @@ func TestConnectionsThatTheDatabaseEndsAreReplaced(t *testing.T) {
 	f.soon("cannot be reached", a.log)
 	a.run("stop", "--reason", "a drill")
 	f.soon("a drill", b.reads(agent))
+}
+
+func page(url string) string {
+	response, err := http.Get(url) //nolint:gosec // the test's own gateway
+	if err != nil {
+		return err.Error()
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	return fmt.Sprint(response.Status, string(body), err)
 }

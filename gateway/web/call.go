@@ -43,7 +43,7 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request, session *session,
 	}
 	x.reading = s.dialects.read(&x.Call, host)
 	x.request = gateway.Request{
-		Identity: session.identity, Protocol: x.reading.Protocol, Endpoint: x.Endpoint, Action: x.reading.Action, Waiter: x,
+		Identity: session.identity, Protocol: x.reading.Protocol, Endpoint: x.Endpoint, Action: x.reading.Action, Waiter: x, Trace: s.gate.TraceOf(r.Header),
 	}
 	session.withhold(&x.request.Action)
 

@@ -151,9 +151,7 @@ func addPlaceholders(b *builder) {
 		}
 	}
 	// The shell that started the gateway is often the one that starts the agent.
-	if shared := b.config.Gateway.Shared; shared != nil {
-		b.Unset = append(b.Unset, shared.Unset...)
-	}
+	b.Unset = append(b.Unset, b.config.Gateway.Unset()...)
 	for _, approver := range b.config.Approvers {
 		b.Unset = append(b.Unset, approver.Unset...)
 	}

@@ -52,6 +52,7 @@ type backend struct {
 // Run works until ctx ends or the gateway refuses this backend. After any other failure it dials again.
 func Run(ctx context.Context, options Options) (err error) {
 	b := &backend{Options: options}
+	b.Log = b.keeper.Logger(options.Log)
 	cfg, err := b.ceiling()
 	if err != nil {
 		return err

@@ -57,7 +57,7 @@ func (h logHandler) Handle(_ context.Context, record slog.Record) error {
 			line += " " + attr.Key + "=" + plaintext.Line(value)
 		}
 	}
-	return h.out.Output(0, line+below)
+	return h.out.Output(0, plaintext.Log(line+below))
 }
 
 // indent escapes text and puts margin before every line but the first, so that

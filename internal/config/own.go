@@ -32,7 +32,7 @@ func (c *Config) OwnFiles() []string {
 			addArguments(source)
 		}
 	}
-	for _, source := range c.Gateway.Shared.Sources() {
+	for _, source := range c.Gateway.Sources() {
 		addArguments(source)
 	}
 	for _, approver := range c.Approvers {

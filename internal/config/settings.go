@@ -25,6 +25,9 @@ type Settings struct {
 	// Monitor is where metrics and health checks are served, if anywhere.
 	Monitor string
 
+	// OTLP is nil unless the audit log is exported.
+	OTLP *OTLP
+
 	// Advertise is the host that agents dial, if not that of the listeners.
 	Advertise string
 
@@ -132,6 +135,7 @@ func decodeSettings(b *block) {
 	settings.ConsoleSettings = decodeConsoleSettings(b, settings.Plaintext)
 	b.config.Gateway = settings
 	b.config.Gateway.Shared = decodeSharedState(b) // a source must know the gateway's own addresses
+	b.config.Gateway.OTLP = decodeOTLP(b)
 }
 
 func (b *block) listenAddress(name, fallback string) string {

@@ -7,8 +7,7 @@ type SharedState struct {
 	// URL gives the database's, and Key what the gateway's keys are encrypted with there.
 	URL, Key credentials.Source
 
-	// Unset are the variables that lead to either, which no agent may inherit.
-	Unset []string
+	unset []string // variables that unlock either
 }
 
 // Sources are none if s is nil.
@@ -28,9 +27,9 @@ func (s *SharedState) describe() string {
 
 // Equal reports whether two gateway blocks say the same.
 func (s Settings) Equal(other Settings) bool {
-	sameState := s.Shared.describe() == other.Shared.describe()
-	s.Shared, other.Shared = nil, nil
-	return sameState && s == other
+	sameSources := s.Shared.describe() == other.Shared.describe() && s.OTLP.describe() == other.OTLP.describe()
+	s.Shared, other.Shared, s.OTLP, other.OTLP = nil, nil, nil, nil
+	return sameSources && s == other
 }
 
 func decodeSharedState(b *block) *SharedState {
@@ -45,6 +44,6 @@ func decodeSharedState(b *block) *SharedState {
 	if shared.URL == nil || shared.Key == nil {
 		return nil
 	}
-	shared.Unset = read.Unset
+	shared.unset = read.Unset
 	return shared
 }

@@ -38,6 +38,7 @@ var checks = []check{
 	{"secret", false, checkSecrets},
 	{"endpoint", false, checkEndpoints},
 	{"approver", false, checkApprovers},
+	{"collector", false, checkCollector},
 	{"tunnel", true, checkTunnel},
 	{"kernel", true, checkKernel},
 }

@@ -15,6 +15,9 @@ func checkSecrets(ctx context.Context, p *patient) []Finding {
 	if shared := p.config.Gateway.Shared; shared != nil {
 		owners["gateway.state"] = shared.Sources()
 	}
+	if export := p.config.Gateway.OTLP; export != nil && export.Headers != nil {
+		owners["gateway.otlp_headers"] = []credentials.Source{export.Headers}
+	}
 	for name, credential := range p.config.Credentials {
 		owners["credential."+name] = credential.Sources
 	}

@@ -4,17 +4,16 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"runtime/debug"
 	"runtime/metrics"
 	"syscall"
 	"time"
+
+	"github.com/wirelatch/wirelatch/internal/version"
 )
 
 // runtime uses the names that Prometheus's own Go client does, which dashboards expect.
 func (p page) runtime() {
-	if build, ok := debug.ReadBuildInfo(); ok {
-		p.gauge("wirelatch_build_info", "The running version.", "version", "go_version").add(1, build.Main.Version, runtime.Version())
-	}
+	p.gauge("wirelatch_build_info", "The running version.", "version", "go_version").add(1, version.String(), runtime.Version())
 	p.gauge("go_goroutines", "Goroutines that exist.").add(float64(runtime.NumGoroutine()))
 	for _, m := range []struct{ kind, name, source, help string }{
 		{"gauge", "go_threads", "/sched/threads/total:threads", "Threads that the runtime owns."},

@@ -53,8 +53,7 @@ type Server struct {
 	path     string
 	loaded   []config.File
 	services map[net.Listener]service
-	tunnel   *tunnel.Tunnel       // nil without a wireguard block
-	shipper  *sharedaudit.Shipper // nil without shared state
+	tunnel   *tunnel.Tunnel // nil without a wireguard block
 	feeds    []*audit.Feed
 	monitor  *monitor.Monitor // nil unless configured
 	stale    atomic.Bool      // the configuration on disk has failed to load
@@ -83,6 +82,9 @@ func Open(ctx context.Context, options Options) (_ *Server, err error) {
 	if err := s.openMonitor(cfg.Gateway, &parts); err != nil {
 		return nil, err
 	}
+	if err := s.exportAudit(ctx, cfg.Gateway, parts.Log); err != nil {
+		return nil, err
+	}
 	if err := s.openState(ctx, cfg.Gateway, &parts); err != nil {
 		return nil, err
 	}
@@ -93,7 +95,7 @@ func Open(ctx context.Context, options Options) (_ *Server, err error) {
 		return nil, err
 	}
 	s.closers = append(s.closers, s.Gate)
-	if s.Console, err = site.New(s.Gate); err == nil && s.shipper != nil {
+	if s.Console, err = site.New(s.Gate); err == nil && s.state.Replica != nil {
 		s.Console.Audit = sharedaudit.Source{DB: s.state.DB}
 	}
 	return s, err
@@ -123,7 +125,9 @@ func (s *Server) openState(ctx context.Context, settings config.Settings, parts 
 		return err
 	}
 	parts.Holds, parts.Access, parts.Signer = approvals.NewQueue(s.state.DB), s.state, s.state.Signer
-	s.shareAudit(settings, parts.Log)
+	if err := s.shareAudit(settings, parts.Log); err != nil {
+		return err
+	}
 	parts.Holds.Exclude = s.state.Replica.Lock
 	options := audit.Options{AgentBytesPerSecond: settings.AuditRate, Retention: settings.AuditRetention, Sign: parts.Signer.Sign, Log: parts.Log}
 	if parts.Audit, err = audit.Open(settings.AuditDir(), options); err != nil {
@@ -173,10 +177,17 @@ func (s *Server) Run(ctx context.Context) error {
 			return nil
 		})
 		group.Go(func() error {
-			s.shipper.Run(ctx)
+			sharedaudit.Prune(ctx, s.state.DB, s.Gate.Config().Gateway.AuditRetention, s.Gate.Log)
 			return nil
 		})
 		s.state.Replica.Sync(ctx) // or the first to connect would be refused
+	}
+	for _, feed := range s.feeds {
+		feed.Log = s.Gate.Log // which hides secrets
+		group.Go(func() error {
+			feed.Run(ctx)
+			return nil
+		})
 	}
 	for listener, serve := range s.services {
 		group.Go(func() error { return serve(ctx, s.Gate, listener) })

@@ -51,18 +51,17 @@ func TestASearchFindsWhatTheFilesHave(t *testing.T) {
 	replica, err := store.Connect(t.Context(), pgtest.New(t).OwnerURL())
 	must(t, err)
 	defer replica.DB.Close()
-	var (
-		all     []audit.Record
-		shipper sharedaudit.Shipper
-	)
+	var all []audit.Record
 	for _, decisions := range []int{800, 30} {
-		shipper = sharedaudit.Shipper{DB: replica.DB, Dir: t.TempDir(), Bookmark: filepath.Join(t.TempDir(), "shipped"), Log: slog.New(slog.NewTextHandler(t.Output(), nil))}
-		fill(t, shipper.Dir, decisions)
-		must(t, shipper.Close())
-		must(t, os.WriteFile(shipper.Bookmark, nil, 0o600)) // as a crash may leave it
-		fill(t, shipper.Dir, 3)
-		must(t, shipper.Close())
-		for record, err := range audit.Read(shipper.Dir) {
+		dir, bookmark := t.TempDir(), filepath.Join(t.TempDir(), "shipped")
+		for _, more := range []int{decisions, 3} {
+			feed, err := sharedaudit.Feed(replica.DB, dir, bookmark, slog.New(slog.NewTextHandler(t.Output(), nil)))
+			must(t, err)
+			fill(t, dir, more)
+			must(t, feed.Close())
+			must(t, os.WriteFile(bookmark, nil, 0o600)) // as a crash may leave it
+		}
+		for record, err := range audit.Read(dir) {
 			must(t, err)
 			all = append(all, record)
 		}
@@ -112,8 +111,7 @@ func TestASearchFindsWhatTheFilesHave(t *testing.T) {
 		}
 	}
 
-	shipper.Retention = time.Nanosecond
-	go shipper.Run(t.Context())
+	go sharedaudit.Prune(t.Context(), replica.DB, time.Nanosecond, slog.New(slog.DiscardHandler))
 	gatewaytest.Eventually(t, "old records to go", func() bool {
 		_, _, err := source.Get(t.Context(), found.Place)
 		return errors.Is(err, audit.ErrNoRecord)
