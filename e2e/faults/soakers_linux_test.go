@@ -121,7 +121,7 @@ func (s *soaker) work(kind soakerKind, pause time.Duration, counts *tally) {
 		if matched, _ := regexp.MatchString(next.want, got); matched {
 			counts.add(next.name)
 		} else if time.Since(began) > suspended {
-			counts.add("failed, while the machine stood still")
+			s.Logf("%s, after %v: %.300s", next.name, time.Since(began), got)
 			s.leave()
 		} else if s.ctx.Err() == nil {
 			s.Errorf("%s: got %.300s, want %s", next.name, got, next.want)

@@ -163,12 +163,15 @@ func (s *session) welcome() error {
 		messages = append(messages, &pgproto3.ParameterStatus{Name: name, Value: s.backend.ParameterStatuses[name]})
 	}
 	s.backend.ParameterStatuses, s.backend.Frontend, s.backend.Config = nil, nil, nil // most of a session's memory
-	if err := s.writeClient(encode(nil, messages...)); err != nil {
-		return err
+	if s.writeClient(encode(nil, messages...)) != nil {
+		return errQuiet
 	}
 	if err := s.askScope(); err != nil {
 		return err
 	}
 	key := &pgproto3.BackendKeyData{ProcessID: s.key.pid, SecretKey: []byte(s.key.secret)}
-	return s.writeClient(encode(nil, key, &pgproto3.ReadyForQuery{TxStatus: statusIdle}))
+	if s.writeClient(encode(nil, key, &pgproto3.ReadyForQuery{TxStatus: statusIdle})) != nil {
+		return errQuiet
+	}
+	return nil
 }
