@@ -228,6 +228,15 @@ func (s *session) describeOrClose(kind byte, length int) error {
 		return err
 	}
 	d := debt{kind: kind, names: body[0] == 'S', name: name}
+	if s.limits.used && kind == kindDescribe && d.names && name == "" {
+		// The server may still have the last step of a simple query under this name.
+		if known, err := s.statement(name); err != nil {
+			return err
+		} else if known == nil {
+			s.begin(nil)
+			return s.refuse(kind, length, unknownStatement(name))
+		}
+	}
 	unsent := s.names.unsent
 	err = s.forward(d, length)
 	switch {

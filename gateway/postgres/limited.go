@@ -148,10 +148,15 @@ func (s *session) runSteps(a *action, parts []sql.Part, text string, length int)
 	if t == nil {
 		err = s.requests.drop(length) // COPY data may follow
 	}
+	// Even a simple query that fails drops the unnamed statement.
+	err = errors.Join(err, s.send(debt{kind: kindClose, hidden: true, names: true}, &pgproto3.Close{ObjectType: 'S'}))
 	for i := 0; err == nil && i < len(parts) && !s.batch.failed; i++ {
 		c = newCheck(a, parts[i])
 		c.stepped, c.last, c.trial, c.undoable = true, i == len(parts)-1, t, t != nil
 		err = s.runChecked(c, func(d debt) error { return s.sendStep(d, text) })
+		if err == nil && !s.batch.failed {
+			err = s.send(debt{kind: kindClose, hidden: true}, &pgproto3.Close{ObjectType: 'P'})
+		}
 	}
 	if err == nil && t != nil && !c.heldInstead {
 		err = s.requests.drop(length)

@@ -139,6 +139,13 @@ func TestLimitedQueryAnswersLikeAnyOther(t *testing.T) {
 		{query("copy log from stdin"), &pgproto3.CopyFail{}},
 		{query("begin; update late set n = 1 where id = 1; insert into friends values (50, 50); insert into parents values (50); rollback")},
 		append(extended("delete from log; delete from log"), syncMessage),
+		{query("begin; update parts set n = 0 where id = -1")},
+		{&pgproto3.Describe{ObjectType: 'P'}, syncMessage}, // it has left no portal
+		{&pgproto3.Describe{ObjectType: 'S'}, syncMessage}, // and no statement
+		{query("rollback; begin")},
+		{parse("", ""), execute("absent"), syncMessage},
+		{query("update parts set n = 0 where id = -1")}, // fails before its first step
+		{&pgproto3.Describe{ObjectType: 'S'}, syncMessage},
 	} {
 		limited.send(messages...)
 		got := limited.until("ready", 1)

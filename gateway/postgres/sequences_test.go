@@ -111,7 +111,7 @@ func compareSequences(t *testing.T, s shop, stepped bool) {
 	const usualNumber = 150
 	gated, direct, owner := s.wire("writer"), hijack(t, s.db.OwnerURL()), pgtest.Connect(t, s.db.OwnerURL())
 	refusals := regexp.MustCompile("ERROR:(42501|42601)")
-	var refused int
+	var refused, differences int
 	seed, deadline := *firstSequence, time.Now().Add(*sequenceTime)
 	for ; seed < *firstSequence+usualNumber || time.Now().Before(deadline); seed++ {
 		transcript := func(w wire, bad string) string {
@@ -135,7 +135,10 @@ func compareSequences(t *testing.T, s shop, stepped bool) {
 			for _, m := range randomSequence(seed, "BAD") {
 				fmt.Fprintf(&script, "\t%T%+[1]v\n", m)
 			}
-			t.Fatalf("seed %d:\n%s\nreplies\n\t%s\nwant\n\t%s", seed, &script, replies[0], replies[1])
+			t.Errorf("seed %d:\n%s\nreplies\n\t%s\nwant\n\t%s", seed, &script, replies[0], replies[1])
+			if differences++; differences == 5 {
+				break
+			}
 		}
 	}
 	t.Logf("%d sequences, with %d refusals", seed-*firstSequence, refused)
