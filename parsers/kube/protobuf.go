@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"unicode/utf8"
 
 	admissionregistration "k8s.io/api/admissionregistration/v1"
 	apps "k8s.io/api/apps/v1"
@@ -74,6 +75,9 @@ func (b *body) convertProtobuf(raw []byte) error {
 	}
 	if object.Unmarshal(envelope.Raw) != nil {
 		return invalid
+	}
+	if named, ok := object.(meta.Object); ok && !utf8.ValidString(named.GetName()) {
+		return errors.New("its name is not UTF-8") // and as JSON it would be another name
 	}
 	object.GetObjectKind().SetGroupVersionKind(kind)
 	if b.json, err = json.Marshal(object); err != nil {

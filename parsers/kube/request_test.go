@@ -143,6 +143,7 @@ func TestRefused(t *testing.T) {
 		{call{post, "", `{"metadata":{"name":1}}`}, "not valid JSON"},
 		{call{post, asYAML, "data: !!int hunter2"}, "not valid YAML"},
 		{call{post, asYAML, "a: &a text\nb: [*a]"}, "aliases"},
+		{call{post, asProtobuf, protobuf(t, "v1", "Secret", &meta.PartialObjectMetadata{ObjectMeta: meta.ObjectMeta{Name: "\xff"}})}, "not UTF-8"},
 		{call{post, asProtobuf, "{}"}, "not a valid Kubernetes protobuf"},
 		{call{post, asProtobuf, envelope(t, "v1", "Secret", []byte(strings.Repeat("\x0a\x00", 60_000)))}, "more than 50000 parts"},
 		{call{post, "", strings.Repeat(" ", kube.MaxBody+1)}, "limit of 3 MiB"},
