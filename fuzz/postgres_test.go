@@ -112,6 +112,10 @@ func (s shop) converse(t *testing.T, sent string, hangUp bool) (loggedIn bool) {
 		switch reply := reply.(type) {
 		case *pgproto3.AuthenticationOk:
 			loggedIn = true
+		case *pgproto3.ErrorResponse:
+			if strings.Contains(reply.Message, "due to statement timeout") { // the client may lower it, and the last row may never come
+				return loggedIn
+			}
 		case *pgproto3.DataRow:
 			if len(reply.Values) == 3 && string(reply.Values[0]) == lastRow {
 				if got := fmt.Sprintf("%s", reply.Values[1:]); got != "[on t]" {
