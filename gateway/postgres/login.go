@@ -85,6 +85,8 @@ func (s *session) explainFailure(err error) error {
 	name := s.upstream.endpoint.Name
 	if problem, ok := errors.AsType[*sql.Error](err); ok {
 		return problem
+	} else if errors.Is(err, errQuiet) {
+		return err // the client has left, or has been told why
 	}
 	s.upstream.permit.UpstreamFailed()
 	s.gate.Log.Error("cannot use the database", "endpoint", name, "error", s.gate.Redact(err.Error()))
