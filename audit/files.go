@@ -118,8 +118,6 @@ func (f *openFile) check() error {
 	return nil
 }
 
-func syncPath(path string) error { return atomicfile.Sync(path) }
-
 // lastLink returns the newest record that can be read, or nil if there is none.
 // Damage is for Verify to report: it must not keep the gateway from starting.
 func lastLink(dir string, chains [][]fileName) (*Link, error) {

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/wirelatch/wirelatch/internal/atomicfile"
 )
 
 // maxQueuedBytes of outcomes are written without waiting for a decision.
@@ -74,7 +76,7 @@ func openWriter(dir string, maxFileBytes int64, announce func(*writer) error) (*
 		return nil, err
 	}
 	if w.signed = announce != nil; w.signed {
-		if err := errors.Join(syncPath(dir), announce(w)); err != nil {
+		if err := errors.Join(atomicfile.Sync(dir), announce(w)); err != nil {
 			return nil, errors.Join(err, w.file.Close())
 		}
 	}

@@ -110,7 +110,7 @@ func (s *session) answerNext(ctx context.Context) error {
 		return err
 	}
 	if refusal := s.judge(ctx, kind, payload); refusal != nil {
-		failure := web.Failure{Message: refusal.Error(), Hint: refusal.Hint(), Refusal: refusal}
+		failure := web.Failure{Failure: agentapi.Failure{Message: refusal.Error(), Hint: refusal.Hint()}, Refusal: refusal}
 		if refusal.Problem != nil {
 			failure.Hint = "It did not run."
 		}

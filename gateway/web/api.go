@@ -79,7 +79,7 @@ func Reply[T any](c *APICall, value T) {
 
 // Fail answers a call that went wrong. The hint says what to try instead.
 func (c *APICall) Fail(status int, message, hint string) {
-	reject(c.Writer, c.Request, c.Body, nil, &Failure{Status: status, Message: message, Hint: hint})
+	reject(c.Writer, c.Request, c.Body, nil, failed(status, message, hint))
 }
 
 // Refuse answers a call with the gate's refusal.

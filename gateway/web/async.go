@@ -42,7 +42,7 @@ func reportHold(gate *gateway.Gate, w http.ResponseWriter, r *http.Request, sess
 		refused(refusal).Write(w)
 		return
 	case progress == nil:
-		(&Failure{Status: http.StatusNotFound, Message: "wirelatch has no such hold of yours", Hint: "Send the request again."}).Write(w)
+		failed(http.StatusNotFound, "wirelatch has no such hold of yours", "Send the request again.").Write(w)
 		return
 	case progress.Failed:
 		status = http.StatusForbidden

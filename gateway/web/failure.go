@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/internal/agentapi"
 	"github.com/wirelatch/wirelatch/internal/plaintext"
 	"github.com/wirelatch/wirelatch/parsers/web"
 )
@@ -18,17 +19,15 @@ import (
 // A Failure is an answer of the gateway's own: a refusal, or word that the
 // upstream could not be reached.
 type Failure struct {
-	Status  int    `json:"-"`
-	Message string `json:"message"`
-	Effect  string `json:"effect,omitempty"`
-	Rule    string `json:"rule,omitempty"`
-	Reason  string `json:"reason,omitempty"`
-	AuditID string `json:"audit_id,omitempty"`
-	HoldID  string `json:"hold_id,omitempty"`
-	Hint    string `json:"hint"`
+	agentapi.Failure
+	Status int `json:"-"`
 
 	// Refusal is nil unless the gate refused.
 	Refusal *gateway.Refusal `json:"-"`
+}
+
+func failed(status int, message, hint string) *Failure {
+	return &Failure{Status: status, Failure: agentapi.Failure{Message: message, Hint: hint}}
 }
 
 func refused(r *gateway.Refusal) *Failure {
@@ -36,10 +35,9 @@ func refused(r *gateway.Refusal) *Failure {
 	if r.Cause == gateway.Unavailable {
 		status = http.StatusServiceUnavailable
 	}
-	return &Failure{
-		Status: status, Message: r.Error(), Effect: r.Effect, Rule: r.Rule, Reason: r.Reason,
-		AuditID: string(r.AuditID), HoldID: r.HoldID, Hint: r.Hint(), Refusal: r,
-	}
+	return &Failure{Status: status, Refusal: r, Failure: agentapi.Failure{
+		Message: r.Error(), Effect: r.Effect, Rule: r.Rule, Reason: r.Reason, AuditID: string(r.AuditID), HoldID: r.HoldID, Hint: r.Hint(),
+	}}
 }
 
 // Line is all of the failure in one line that is safe on a terminal.

@@ -25,10 +25,7 @@ func (s *server) login(c *client, r *http.Request) (*session, *Failure) {
 		return s.begin(c, c.peer.Identity, "")
 	}
 	if c.secured.Load() == nil && s.gate.NeedsTLS(c) {
-		return nil, &Failure{
-			Status: http.StatusForbidden, Message: "wirelatch takes tokens from other machines only over TLS",
-			Hint: "Use the https:// proxy URL that `wirelatch env` prints.",
-		}
+		return nil, failed(http.StatusForbidden, "wirelatch takes tokens from other machines only over TLS", "Use the https:// proxy URL that `wirelatch env` prints.")
 	}
 	authorization, status := r.Header.Get("Proxy-Authorization"), http.StatusProxyAuthRequired
 	if isAPI(r) {
@@ -72,15 +69,11 @@ func parseAuthorization(value string) (user, token string) {
 }
 
 func unidentified(status int, reason string) *Failure {
-	return &Failure{
-		Status: status, Message: "wirelatch does not know who this is: " + reason, Reason: reason,
-		Hint: "Use the variables that `wirelatch env` prints.",
-	}
+	failure := failed(status, "wirelatch does not know who this is: "+reason, "Use the variables that `wirelatch env` prints.")
+	failure.Reason = reason
+	return failure
 }
 
 func overLimit(limit string) *Failure {
-	return &Failure{
-		Status: http.StatusTooManyRequests, Message: "wirelatch lets an agent have " + limit + " open at a time",
-		Hint: "Nothing was sent. Close some, and retry.",
-	}
+	return failed(http.StatusTooManyRequests, "wirelatch lets an agent have "+limit+" open at a time", "Nothing was sent. Close some, and retry.")
 }

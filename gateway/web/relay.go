@@ -12,6 +12,7 @@ import (
 
 	"github.com/wirelatch/wirelatch/credentials/scrub"
 	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/internal/agentapi"
 	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/internal/http1"
 	"github.com/wirelatch/wirelatch/parsers/web"
@@ -159,10 +160,10 @@ func (r *relay) fail(w http.ResponseWriter, err error) {
 // unreachable tells the agent the kind of fault. The error's own text can hold
 // addresses, file names and a signed URL, and is for the audit log.
 func unreachable(endpoint *config.Endpoint, permit *gateway.Permit, err error) *Failure {
-	failure := &Failure{
-		Status: http.StatusBadGateway, AuditID: string(permit.ID), Reason: "the connection to it failed",
+	failure := &Failure{Status: http.StatusBadGateway, Failure: agentapi.Failure{
+		AuditID: string(permit.ID), Reason: "the connection to it failed",
 		Hint: "Retry later, after checking that a write did not go through. The operator finds the cause under the audit id.",
-	}
+	}}
 	var (
 		lookup      *net.DNSError
 		certificate *tls.CertificateVerificationError

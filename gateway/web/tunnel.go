@@ -40,7 +40,7 @@ func (s *server) serveProxy(w http.ResponseWriter, r *http.Request) {
 	}
 	if r.Method != http.MethodConnect && r.URL.Host == "" && !isAPI(r) {
 		w.Header().Set("Connection", "close")
-		failure := &Failure{Status: http.StatusBadRequest, Message: "this is the wirelatch proxy, not a web server", Hint: "Name it in HTTPS_PROXY, as `wirelatch env` does."}
+		failure := failed(http.StatusBadRequest, "this is the wirelatch proxy, not a web server", "Name it in HTTPS_PROXY, as `wirelatch env` does.")
 		failure.Write(w)
 		return
 	}
