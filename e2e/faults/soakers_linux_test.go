@@ -120,10 +120,12 @@ func (s *soaker) work(kind soakerKind, pause time.Duration, counts *tally) {
 		}
 		if matched, _ := regexp.MatchString(next.want, got); matched {
 			counts.add(next.name)
+		} else if s.ctx.Err() != nil {
+			return
 		} else if time.Since(began) > suspended {
 			s.Logf("%s, after %v: %.300s", next.name, time.Since(began), got)
 			s.leave()
-		} else if s.ctx.Err() == nil {
+		} else {
 			s.Errorf("%s: got %.300s, want %s", next.name, got, next.want)
 			return
 		}
@@ -156,15 +158,16 @@ func (s *soaker) leave() string {
 	return "left"
 }
 
+// cancel outlasts the soak, since a statement whose client has left still runs to its end.
 func (s *soaker) cancel() string {
 	reply := make(chan string)
-	go func() { reply <- s.send(s.session, "SELECT pg_sleep(3600)") }()
+	go func() { reply <- send(s.Context(), s.session, "SELECT pg_sleep(3600)") }()
 	for {
 		select {
 		case text := <-reply:
 			return text
 		case <-time.After(100 * time.Millisecond): // one that comes early does nothing
-			_ = s.session.CancelRequest(s.ctx)
+			_ = s.session.CancelRequest(s.Context())
 		}
 	}
 }
