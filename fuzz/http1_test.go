@@ -58,7 +58,7 @@ func FuzzResponsesAgreeWithNetHTTP(f *testing.F) {
 		got, err := fetch(t, ours, method, "/")
 		if want, wantErr := fetch(t, theirs, method, "/"); err == nil && got != want {
 			t.Errorf("we read %s, and net/http %s (%v)", got, want, wantErr)
-		} else if err != nil && wantErr == nil && !strings.HasPrefix(want, "101") && strings.Count(text, "HTTP/") < 16 {
+		} else if err != nil && wantErr == nil && want >= "200" && strings.Count(text, "HTTP/") < 16 {
 			t.Errorf("we refuse what net/http reads as %s: %v", want, err)
 		}
 		// Up to the size of its buffer, all that the server wrote has been seen.
@@ -87,5 +87,5 @@ func fetch(t *testing.T, client http.RoundTripper, method, path string) (string,
 	}
 	defer response.Body.Close()
 	content, err := io.ReadAll(response.Body)
-	return fmt.Sprintf("%d %q %q %q", response.StatusCode, response.Header, content, response.Trailer), err
+	return fmt.Sprintf("%03d %q %q %q", response.StatusCode, response.Header, content, response.Trailer), err
 }

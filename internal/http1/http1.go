@@ -164,6 +164,8 @@ func (l *link) ask(request *http.Request, message []byte) (*http.Response, error
 		switch {
 		case err != nil:
 			return nil, err
+		case response.StatusCode < http.StatusContinue:
+			return nil, fmt.Errorf("the server sent the status %03d, which HTTP does not have", response.StatusCode)
 		case response.StatusCode == http.StatusSwitchingProtocols:
 			return nil, errors.New("the server switched protocols unasked")
 		case response.StatusCode >= http.StatusOK:

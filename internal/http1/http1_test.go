@@ -134,6 +134,7 @@ func TestBadResponsesFail(t *testing.T) {
 		"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nok",
 		"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n",
 		"HTTP/1.1 101 Switching Protocols\r\n\r\n",
+		"HTTP/1.1 099 Odd\r\n\r\n" + ok,
 		strings.Repeat("HTTP/1.1 100 Continue\r\n\r\n", 100) + ok,
 		"HTTP/1.1 200 OK\r\nX: " + strings.Repeat("x", 2<<20) + "\r\n\r\n",
 	}
