@@ -27,6 +27,7 @@ var cacheTemplates = []string{
 	"select pgp_sym_encrypt(?, ?)", "fetch # from c", "execute p (?)", "select ?; ; select ';', ?; update a set id = ?", "commit prepared ?",
 
 	"select ?, email from users", "select ?, * from users where id in (~)", "select id, email from users order by #", "select ?; table users",
+	"select email, id from users where name = ? and ? in (~)", "select * from users where id = ? union all select ?, * from users",
 	"select id from (select id, email from users order by #) t", "select name, email from users group by #, #", "select distinct on (#) id, email from users",
 	"select id from (select id, name, email from users group by #) t", "select id from (select distinct on (#) * from people) t",
 	"with t as (select id, email from users union all select 1, ? order by #) select id from t", "update users set name = ? where id in (~) returning *",
@@ -44,7 +45,7 @@ var (
 		{"0", "1", "2", "3", "30", "2147483647"}, {"2147483648", "99999999999999999999"}, {"1.5", "0."}, {"$1", "$2"},
 		{"'0'", "'s'", "'a'", "'!'", "'jit'", "'role'", "'search_path'", "'lock_timeout'", "'off'", "'users'", "'orders_id_seq'", "'' || ''", "'' from b --'", `'\'`, "'password=x'", "'), (;'"},
 	}
-	cacheExpressions = []string{"?", "?", "?", "?", "?", "?", "-?", "null", "true", "lower(?)", "?::email", "(select # from b)", "email", "(?)", "? /* , */", "E'\\''"}
+	cacheExpressions = []string{"?", "?", "?", "?", "?", "?", "-?", "null", "true", "lower(?)", "?::email", "(select # from b)", "email", "(?)", "? /* , */", "E'\\''", "exists (table users)"}
 )
 
 // A family makes texts that are alike: form makes the same choices for each, and value others.

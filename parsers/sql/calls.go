@@ -38,12 +38,12 @@ type site struct {
 }
 
 func (r *resolver) lookUp(key callKey) *candidates {
-	if known := r.candidates[key]; known != nil {
+	if known := r.known.candidates[key]; known != nil {
 		return known
 	}
 	refs := r.find(key.class, key.name)
 	found := &candidates{inert: len(refs) > 0 && !r.typesMatter()}
-	r.candidates[key] = found
+	r.known.candidates[callKey{key.class, detached(key.name), key.args}] = found
 	if !slices.ContainsFunc(refs, func(ref ref) bool { return !ref.id.Builtin() }) && found.inert && key.class == catalog.Operators {
 		return found // which saves going through the dozens of overloads of =
 	}
@@ -169,8 +169,7 @@ func (r *resolver) isColumn(qualifier, name string) bool {
 			return false
 		}
 		for _, id := range s.relations {
-			isTable := r.view.Relation(id).Kind != catalog.PlainView
-			if r.columnType(id, name) == 0 && (!isTable || !slices.Contains(systemColumns, name)) {
+			if r.columnType(id, name) == 0 && (r.view.Relation(id).Kind == catalog.PlainView || !slices.Contains(systemColumns, name)) {
 				return false
 			}
 		}

@@ -112,6 +112,7 @@ func (t *tracer) sortKey(key *syntax.Node, result *rowset, in *level) {
 // outputNamed uses the output that a bare name or a position stands for, if there is one.
 func (t *tracer) outputNamed(key *syntax.Node, result *rowset) bool {
 	if key.IsInteger() {
+		t.plan.readsPosition = true
 		if position := atoi(key.Text()); !result.vague && position >= 1 && position <= len(result.fields) {
 			result.fields[position-1].use()
 		} else if t.spend(len(result.fields)) {

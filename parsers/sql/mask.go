@@ -52,6 +52,7 @@ func (t *tracer) canEdit() bool {
 
 func (t *tracer) replace(start, stop int, text string) {
 	t.edits, t.plan.Masks = append(t.edits, edit{start, stop, text}), true
+	t.plan.editedUpTo = max(t.plan.editedUpTo, stop)
 	t.spend(len(text) / 4)
 }
 

@@ -2,6 +2,7 @@ package sql
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/wirelatch/wirelatch/parsers/sql/catalog"
 )
@@ -13,6 +14,7 @@ type memo struct {
 	memoKey
 	paramTypes []uint32
 	plan       *Plan
+	stencil    atomic.Pointer[stencil] // if the plan needs the text
 }
 
 type memoKey struct {
@@ -41,35 +43,53 @@ func (p *Prepared) Resolve(c Context) *Plan {
 }
 
 func (s *Script) resolveText(c Context, prepared *Prepared) *Plan {
-	plan := s.resolve(c, prepared)
-	if plan.needsText && s.text == "" && s.parser != nil && c.Text != "" {
-		if exact, err := s.exact(c.Text); err == nil { // or else the plan reads the column, and is refused
-			return exact.resolve(c, prepared)
+	plan, general := s.resolve(c, prepared)
+	if !plan.needsText || s.text != "" || s.parser == nil || c.Text == "" {
+		return plan
+	}
+	if general != nil {
+		if masked := general.stencil.Load().apply(c.Text); masked != nil {
+			return masked
+		}
+	}
+	exact, err := s.exact(c.Text)
+	if err != nil {
+		return plan // which reads the column, and is refused
+	}
+	plan, own := exact.resolve(c, prepared)
+	if general != nil && own != nil && general.stencil.Load() == nil {
+		if made := newStencil(exact, plan); made != nil && general.stencil.CompareAndSwap(nil, made) {
+			s.grow(made.size)
 		}
 	}
 	return plan
 }
 
-func (s *Script) resolve(c Context, prepared *Prepared) *Plan {
+// resolve also returns the plan's memo, if it has one.
+func (s *Script) resolve(c Context, prepared *Prepared) (*Plan, *memo) {
 	key := memoKey{catalog: c.Catalog.Serial(), scope: c.Scope, inBlock: c.InBlock && s.deferred, columns: c.Columns}
 	var paramTypes []uint32
-	if prepared != nil {
+	if prepared != nil && slices.ContainsFunc(prepared.ParamOIDs, isUserType) {
+		paramTypes = prepared.ParamOIDs
+	}
+	// Having been prepared makes no difference under the very catalog of its Parse.
+	if prepared != nil && (prepared.Since != c.Catalog || paramTypes != nil || prepared.paramTypes != nil) {
 		key.prepared, key.since = true, prepared.Since.Serial()
-		if slices.ContainsFunc(prepared.ParamOIDs, isUserType) {
-			paramTypes = prepared.ParamOIDs
-		}
 	}
 	for i := range s.memos {
 		if m := s.memos[i].Load(); m != nil && m.memoKey == key && slices.Equal(m.paramTypes, paramTypes) {
-			return m.plan
+			return m.plan, m
 		}
 	}
 	r := newResolver(c)
-	plan := r.run(s, prepared)
-	if c.Scope.Settled() && plan.After == c.Scope && plan.Steps == nil && !r.askedSession {
-		s.remember(&memo{key, slices.Clone(paramTypes), plan})
+	plan, askedSession := r.run(s, prepared), r.askedSession
+	r.release()
+	if !c.Scope.Settled() || plan.After != c.Scope || plan.Steps != nil || askedSession {
+		return plan, nil
 	}
-	return plan
+	m := &memo{memoKey: key, paramTypes: slices.Clone(paramTypes), plan: plan}
+	s.grow(m.size() - s.memos[s.nextMemo.Add(1)%uint32(len(s.memos))].Swap(m).size())
+	return plan, m
 }
 
 func isUserType(oid uint32) bool { return oid != 0 && !catalog.Types.ID(oid).Builtin() }
@@ -78,14 +98,17 @@ func (m *memo) size() int {
 	if m == nil {
 		return 0
 	}
-	return (2+len(m.plan.Effects))*effectBytes + len(m.plan.Rewrite) + 4*len(m.paramTypes)
+	size := (2+len(m.plan.Effects))*effectBytes + len(m.plan.Rewrite) + 4*len(m.paramTypes)
+	if stencil := m.stencil.Load(); stencil != nil {
+		size += stencil.size
+	}
+	return size
 }
 
-func (s *Script) remember(m *memo) {
-	replaced := s.memos[s.nextMemo.Add(1)%uint32(len(s.memos))].Swap(m)
-	growth := m.size() - replaced.size()
-	s.planBytes.Add(int64(growth))
-	if s.parser != nil && growth > 0 {
-		s.parser.charge(growth)
+// grow counts memory that the script's plans have gained or lost.
+func (s *Script) grow(bytes int) {
+	s.planBytes.Add(int64(bytes))
+	if s.parser != nil && bytes > 0 {
+		s.parser.charge(bytes)
 	}
 }

@@ -111,13 +111,17 @@ func (r *resolver) named(class catalog.Class, name catalog.Name) (refs []ref, su
 	}
 	refs = make([]ref, len(namings))
 	for i, naming := range namings {
-		refs[i] = ref{naming.ID, name}
+		refs[i] = ref{naming.ID, naming.Name}
 	}
 	return refs, sure
 }
 
-// find returns every known object that a name may mean.
-func (r *resolver) find(class catalog.Class, name catalog.Name) []ref {
+func overloaded(class catalog.Class) bool {
+	return class == catalog.Functions || class == catalog.Operators
+}
+
+// search does the work of [resolver.find].
+func (r *resolver) search(class catalog.Class, name catalog.Name) []ref {
 	if name.Schema != "" {
 		refs, _ := r.named(class, catalog.Name{Schema: r.realSchema(name.Schema), Name: name.Name})
 		return refs
@@ -131,7 +135,6 @@ func (r *resolver) find(class catalog.Class, name catalog.Name) []ref {
 		}
 		return found
 	}
-	overloads := class == catalog.Functions || class == catalog.Operators
 	for _, path := range r.scope.now.lists {
 		for _, stop := range r.stops(path, class) {
 			refs, sure := r.named(class, catalog.Name{Schema: stop.schema, Name: name.Name})
@@ -140,7 +143,7 @@ func (r *resolver) find(class catalog.Class, name catalog.Name) []ref {
 			} else {
 				found = append(found, refs...)
 			}
-			if sure && stop.sure && !overloads && r.plannedWith(refs[0].id) {
+			if sure && stop.sure && !overloaded(class) && r.plannedWith(refs[0].id) {
 				break
 			}
 		}
@@ -164,7 +167,7 @@ func (r *resolver) plannedWith(id catalog.ID) bool {
 // resolve is find, but gives an unknown name each schema where it might be.
 func (r *resolver) resolve(class catalog.Class, name catalog.Name) []ref {
 	if refs := r.find(class, name); len(refs) > 0 {
-		return refs
+		return slices.Clone(refs)
 	}
 	r.plan.Missing = true
 	if name.Schema != "" || r.anywhere() {

@@ -34,6 +34,9 @@ func (p *Parser) Parse(text string) (*Script, error) {
 	var room [512]byte
 	shape, shaped := room[:0], false
 	if len(text) <= maxCachedText {
+		if len(text) > len(room) {
+			shape = make([]byte, 0, len(text)+len(text)/16)
+		}
 		if shape, shaped = syntax.AppendShape(shape, text); shaped {
 			if script := recall(p, shape); script != nil {
 				return script, nil
@@ -53,14 +56,17 @@ func (p *Parser) Parse(text string) (*Script, error) {
 		return parse(text)
 	}
 
-	key := strings.Clone(text) // the caller's text may be part of a large buffer
-	script, err := parse(key)
+	script, err := parse(text)
 	if err != nil {
 		return nil, err
 	}
+	var key string
 	if shaped && !script.readsConstants {
 		key = string(shape)
 		script.generalize()
+	} else {
+		key = strings.Clone(text) // the caller's text may be part of a large buffer
+		script.text = key
 	}
 	script.parser = p
 	p.keep(key, script)
@@ -199,7 +205,7 @@ func (s *Script) add(stmt statement) {
 		s.holdsSecrets = s.holdsSecrets || mayHoldSecret(kind)
 		s.holdsKeys = s.holdsKeys || kind == "VariableSetStmt" && secretName.MatchString(stmt.tree.Str("name"))
 	}
-	for n := range stmt.tree.All {
+	for n := range stmt.tree.Branches {
 		switch n.Kind() {
 		case "FuncCall":
 			name := n.Get("funcname").Item(-1).Text()

@@ -3,6 +3,7 @@ package sql_test
 import (
 	"fmt"
 	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -29,6 +30,26 @@ func TestRepeatsCostNoAllocation(t *testing.T) {
 	}
 	if c.Scope != sql.NewScope(defaults) {
 		t.Error("equal settings gave another scope")
+	}
+}
+
+func TestAMaskedStatementIsNotParsedForEachConstant(t *testing.T) {
+	parser, c, id := sql.NewParser(), offline(defaults), 0
+	c.Offline, c.Columns = true, columnConfig(t, allowAll+block(`mask "m"`, `targets = ["public.users.email"]`)).Columns("reader", "db")
+	allocations := testing.AllocsPerRun(20, func() {
+		id++
+		where := "FROM users WHERE id = " + strconv.Itoa(id)
+		c.Text = "SELECT email " + where
+		script, err := parser.Parse(c.Text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if plan := script.Resolve(c); !plan.Masks || !strings.HasSuffix(plan.Rewrite, `END AS "email"  `+where) {
+			t.Fatalf("%s became %s", c.Text, plan.Rewrite)
+		}
+	})
+	if allocations > 8 {
+		t.Errorf("%v allocations", allocations)
 	}
 }
 

@@ -107,7 +107,9 @@ type Plan struct {
 	// Masks reports that Rewrite replaces masked values. The effects hold only for that text.
 	Masks bool
 
-	needsText bool // the script stands for many texts, and a mask has to edit one
+	needsText     bool // the script stands for many texts, and a mask has to edit one
+	readsPosition bool // it depends on the number in ORDER BY 1 or the like
+	editedUpTo    int  // where the last mask ends in the text
 
 	// Steps is nil unless a statement changes the prepared names. Then it has
 	// one for each statement that is not empty, in order.

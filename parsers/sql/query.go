@@ -60,8 +60,8 @@ type pending struct {
 // analyze runs walk as one statement, and then the work that it put off.
 func (r *resolver) analyze(root *syntax.Node, walk func()) {
 	outer, before := r.query, r.circumstances
-	r.query = &query{root: root, sources: map[string][]source{}, columns: map[string]bool{}, stars: map[string]bool{}}
-	r.query.makesTable = outer != nil && outer.makesTable
+	r.query = r.newQuery()
+	r.query.root, r.query.makesTable = root, outer != nil && outer.makesTable
 	r.facts = facts{kind: kindOf(root)}
 	walk()
 	r.parameters()
@@ -71,6 +71,7 @@ func (r *resolver) analyze(root *syntax.Node, walk func()) {
 		r.circumstances = next.circumstances
 		next.run()
 	}
+	r.dropQuery(r.query)
 	r.query, r.circumstances = outer, before
 }
 

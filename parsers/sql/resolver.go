@@ -28,7 +28,7 @@ type resolver struct {
 	plan         Plan
 	effects      map[effectKey]int // where each is in plan.Effects
 	expanded     map[expansion]bool
-	candidates   map[callKey]*candidates
+	known        lookups
 	steps        int
 	edits        []edit
 	reshaped     []catalog.Entry // by a cascade that is still being followed
@@ -43,7 +43,7 @@ type resolver struct {
 	step       Step
 
 	circumstances
-	query *query
+	query, spare *query
 }
 
 // circumstances are those of the part of a statement that is being walked.
@@ -63,15 +63,6 @@ type mode struct {
 type edit struct {
 	start, stop int
 	text        string
-}
-
-func newResolver(c Context) *resolver {
-	r := &resolver{
-		context: c, scope: c.Scope, inBlock: c.InBlock,
-		effects: map[effectKey]int{}, expanded: map[expansion]bool{}, candidates: map[callKey]*candidates{},
-	}
-	r.view = catalog.View{Catalog: c.Catalog, Overlay: c.Scope.overlay, Copied: &r.steps}
-	return r
 }
 
 func (r *resolver) run(script *Script, prepared *Prepared) *Plan {
@@ -112,6 +103,7 @@ func returnsRows(n *syntax.Node) bool {
 func (r *resolver) finish() *Plan {
 	plan := r.plan
 	plan.After, plan.Bound = r.scope, r.context.Scope
+	plan.Effects = append([]policy.Effect(nil), plan.Effects...) // the resolver's list is used again
 	slices.SortStableFunc(plan.Effects, func(a, b policy.Effect) int {
 		switch {
 		case a.Implied == b.Implied:
@@ -160,8 +152,8 @@ func (r *resolver) change() *Scope {
 	changed := *r.scope
 	changed.settled = false
 	r.scope = &changed
-	if len(r.candidates) > 0 {
-		r.candidates = map[callKey]*candidates{}
+	if len(r.known.candidates) > 0 {
+		r.known.candidates = map[callKey]*candidates{}
 	}
 	return r.scope
 }

@@ -55,6 +55,7 @@ func (r *resolver) walkFields(n *syntax.Node, in *ctes, except ...string) {
 func (r *resolver) expression(n *syntax.Node, kind string) {
 	equals := catalog.Name{Name: "="}
 	switch kind {
+	case "", "BoolExpr":
 	case "FuncCall":
 		r.funcCall(n)
 	case "A_Expr":
@@ -158,9 +159,6 @@ func (r *resolver) columnRef(n *syntax.Node) {
 	}
 	q.columns[name] = true
 	if key := (catalog.Name{Schema: qualifier, Name: name}); qualifier != "" && !q.attributes[key] {
-		if q.attributes == nil {
-			q.attributes = map[catalog.Name]bool{}
-		}
 		q.attributes[key] = true
 		r.later(func() { r.attribute(qualifier, name) })
 	}

@@ -33,14 +33,19 @@ func Abridge(text string) (Abridged, bool) {
 	}
 	a := abridger{Lexer: Lexer{Text: text}}
 	for token := a.next(); token.Kind != End; token = a.next() {
-		if rows := a.Is(token, "values"); (rows || a.Is(token, "in")) && a.peek() == '(' {
-			a.list(rows)
+		if a.StartsList(token) {
+			a.list(a.Is(token, "values"))
 		}
 	}
 	if a.lists == nil || a.failed {
 		return Abridged{}, false
 	}
 	return Abridged{string(append(a.kept, text[a.copied:]...)), a.lists}, true
+}
+
+// StartsList reports whether the token that was just read may start a list that [Abridge] cuts.
+func (l *Lexer) StartsList(token Token) bool {
+	return token.Kind == Word && (l.Is(token, "in") || l.Is(token, "values")) && l.peek() == '('
 }
 
 // mayHaveList saves lexing most texts. What it overlooks is only parsed in full.
@@ -80,7 +85,7 @@ func (a *abridger) next() Token {
 }
 
 // peek returns the first byte of the next token.
-func (a *abridger) peek() byte { return byteAt(a.Text, skipBlanks(a.Text, a.At)) }
+func (l *Lexer) peek() byte { return byteAt(l.Text, skipBlanks(l.Text, l.At)) }
 
 func (a *abridger) list(rows bool) {
 	if !rows {
@@ -158,9 +163,9 @@ func (a *abridger) item(row bool) bool {
 // and not, say, the arguments of a function named s.in. The trees are the
 // statements of the abridged text.
 func (a Abridged) Sound(trees []*Node) bool {
-	confirmed := make([]bool, len(a.Lists))
+	confirmed, left := make([]bool, len(a.Lists)), len(a.Lists)
 	for _, tree := range trees {
-		for n := range tree.All {
+		for n := range tree.Branches {
 			var items *Node
 			if n.Kind() == "A_Expr" && n.Str("kind") == "AEXPR_IN" {
 				items = n.Get("rexpr")
@@ -173,12 +178,14 @@ func (a Abridged) Sound(trees []*Node) bool {
 			// Only the list that was cut has its first item in the span, and its second beyond.
 			first, second := items.Item(0).place(), items.Item(1).place()
 			i, _ := slices.BinarySearchFunc(a.Lists, first+1, func(s Span, at int) int { return s.Stop - at })
-			if i < len(a.Lists) && a.Lists[i].Start <= first && a.Lists[i].Stop <= second {
-				confirmed[i] = true
+			if i < len(a.Lists) && !confirmed[i] && a.Lists[i].Start <= first && a.Lists[i].Stop <= second {
+				if confirmed[i], left = true, left-1; left == 0 {
+					return true
+				}
 			}
 		}
 	}
-	return !slices.Contains(confirmed, false)
+	return left == 0
 }
 
 // place is some byte of the node's text, or -1.

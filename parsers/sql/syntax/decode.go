@@ -3,12 +3,17 @@ package syntax
 import (
 	"strconv"
 	"strings"
+	"sync"
 )
 
 const (
 	nodeBytes   = 64
-	jsonPerNode = 40 // a little more than most trees take
+	jsonPerNode = 32 // a little more than most trees take
+
+	pendingNodes = 64 // enough for most
 )
+
+var pendingRoom = sync.Pool{New: func() any { return new([pendingNodes]Node) }}
 
 // A decoder reads the JSON that libpg_query writes, which has no white space.
 // encoding/json would cost several times the parse itself. Each value that it
@@ -21,7 +26,12 @@ type decoder struct {
 }
 
 func decode(encoded string) (Tree, error) {
-	d := decoder{text: encoded, builder: builder{pending: make([]Node, 0, 32)}}
+	room := pendingRoom.Get().(*[pendingNodes]Node)
+	defer func() {
+		clear(room[:])
+		pendingRoom.Put(room)
+	}()
+	d := decoder{text: encoded, builder: builder{pending: room[:0]}}
 	d.grow(min(len(encoded)/jsonPerNode, maxSlab))
 	d.value("", 0)
 	statements := d.pending[0].Get("stmts")

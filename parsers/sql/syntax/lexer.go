@@ -38,7 +38,10 @@ type Lexer struct {
 // Next returns the next token that is not a comment.
 func (l *Lexer) Next() Token {
 	text := l.Text
-	start := skipBlanks(text, l.At)
+	start := skip(text, l.At, blank)
+	if c := byteAt(text, start); c == '-' || c == '/' {
+		start = skipBlanks(text, start)
+	}
 	if start == len(text) {
 		l.At = start
 		return Token{End, start, start}

@@ -28,6 +28,20 @@ func (b *bracket) endRun() {
 
 func (b *bracket) depth() int { return max(b.deepest, b.run+b.inner) + b.setOps }
 
+// roughly saves lexing a short text. No token is shorter than a byte, and only
+// SET makes the tree repeat any.
+func roughly(text string) (m measure, ok bool) {
+	if len(text) > maxBrackets || len(text)*stackPerToken > threadStack/2 {
+		return m, false
+	}
+	for i := 2; i < len(text); i++ {
+		if text[i-2]|0x20 == 's' && text[i-1]|0x20 == 'e' && text[i]|0x20 == 't' {
+			return m, false
+		}
+	}
+	return measure{len(text), len(text), len(text)}, true
+}
+
 // measureText stops early once a limit is passed.
 func measureText(text string) measure {
 	var m measure

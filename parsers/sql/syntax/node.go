@@ -126,6 +126,25 @@ func (n *Node) visit(yield func(*Node) bool) bool {
 	return true
 }
 
+// Branches is [Node.All] without the nodes that have no items or fields, which are most.
+func (n *Node) Branches(yield func(*Node) bool) {
+	if n.Len() > 0 {
+		n.visitBranches(yield)
+	}
+}
+
+func (n *Node) visitBranches(yield func(*Node) bool) bool {
+	if !yield(n) {
+		return false
+	}
+	for i := range n.kids {
+		if kid := &n.kids[i]; len(kid.kids) > 0 && !kid.visitBranches(yield) {
+			return false
+		}
+	}
+	return true
+}
+
 // Contains reports whether the node, or any below it, is of the given kind.
 func (n *Node) Contains(kind string) bool {
 	return !n.visit(func(below *Node) bool { return below.Kind() != kind })
@@ -143,12 +162,14 @@ func (n *Node) Texts() []string {
 // Unknown is the text of an erased constant. No SQL string can hold it.
 const Unknown = "\x00"
 
-// EraseConstants forgets the values of constants, so that a tree that stands
+// EraseConstants forgets the values of the constants below n, so that a tree that stands
 // for many texts cannot be judged by the values in the first.
 func (n *Node) EraseConstants() {
-	for below := range n.All {
-		if below.form >= constant {
-			below.text = Unknown
+	for i := range n.Len() {
+		if kid := &n.kids[i]; kid.form >= constant {
+			kid.text = Unknown
+		} else if len(kid.kids) > 0 {
+			kid.EraseConstants()
 		}
 	}
 }

@@ -57,7 +57,10 @@ func Parse(text string) (Tree, error) {
 	if strings.IndexByte(text, 0) >= 0 { // the parser would stop there without a word
 		return Tree{}, &Error{Code: "42601", Message: "the statement contains a NUL byte", Hint: "Send binary data as a bytea parameter."}
 	}
-	size := measureText(text)
+	size, short := roughly(text)
+	if !short {
+		size = measureText(text)
+	}
 	switch {
 	case size.depth > maxChain:
 		return Tree{}, tooDeep()
