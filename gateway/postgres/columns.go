@@ -2,14 +2,10 @@ package postgres
 
 import (
 	"bytes"
-	"context"
 	"encoding/binary"
 	"slices"
 	"strings"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
-	"github.com/wirelatch/wirelatch/internal/pgcatalog"
 	"github.com/wirelatch/wirelatch/parsers/sql"
 	"github.com/wirelatch/wirelatch/policy"
 )
@@ -21,22 +17,10 @@ func (s *session) columnRules() *sql.ColumnRules {
 	if db := s.database; rules != nil && !db.hasLayouts.Load() {
 		db.mu.Lock()
 		defer db.mu.Unlock()
-		if current := db.current.Load(); current != nil && !db.hasLayouts.Load() {
-			stale := *current
-			stale.fingerprint = ""
-			db.current.Store(&stale)
-			db.changes.Add(1)
-		}
+		db.changes.Add(1)
 		db.hasLayouts.Store(true)
 	}
 	return rules
-}
-
-func (db *database) load(ctx context.Context, conn *pgconn.PgConn) (*sql.Catalog, error) {
-	if db.hasLayouts.Load() {
-		return pgcatalog.LoadWithLayouts(ctx, conn)
-	}
-	return pgcatalog.Load(ctx, conn)
 }
 
 // withholdRow sends, in place of a constraint's error, one without the stored

@@ -44,6 +44,7 @@ type database struct {
 
 	mu       sync.Mutex // held while talking to the server
 	conn     *pgconn.PgConn
+	mirror   pgcatalog.Mirror
 	linger   *time.Timer
 	failure  error // of the last check that failed
 	failedAt time.Time
@@ -51,10 +52,9 @@ type database struct {
 
 // A snapshot was right when its check began.
 type snapshot struct {
-	catalog     *sql.Catalog
-	fingerprint string
-	checked     time.Time
-	changes     uint64
+	catalog *sql.Catalog
+	checked time.Time
+	changes uint64
 
 	// roleLimits are the server's own for the login, which pins must not raise.
 	roleLimits sql.Limits
@@ -168,12 +168,7 @@ func (db *database) check(ctx context.Context, u upstream) (_ *snapshot, err err
 	}
 	db.linger.Reset(catalogLinger)
 	next.changes, next.checked = db.changes.Load(), time.Now()
-	fingerprint, err := pgcatalog.Fingerprint(ctx, db.conn)
-	if err == nil && (next.catalog == nil || fingerprint != next.fingerprint) {
-		next.fingerprint = fingerprint
-		next.catalog, err = db.load(ctx, db.conn)
-	}
-	if err != nil {
+	if next.catalog, err = db.mirror.Update(ctx, db.conn, db.hasLayouts.Load()); err != nil {
 		return nil, err
 	}
 	db.current.Store(&next)

@@ -2,7 +2,6 @@ package pgcatalog
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -19,9 +18,10 @@ type body struct {
 // bodies has the tree of a BEGIN ATOMIC body, which names functions by OID.
 // Version 13 has no such column.
 var bodies = source{
-	`select p.oid, proname, case when prosrc = '' then to_jsonb(p) ->> 'prosqlbody' else prosrc end
+	group: functionBodies,
+	query: `select p.oid, proname, case when prosrc = '' then to_jsonb(p) ->> 'prosqlbody' else prosrc end
 	from pg_proc p join pg_language l on l.oid = prolang where p.oid >= 16384 and lanname not in ('c', 'internal')`,
-	func(r row) []catalog.Entry {
+	entries: func(r row) []catalog.Entry {
 		callableAs := append(words(r.text(1)), r.text(0))
 		return entries(&body{catalog.Mover{ID: r.id(catalog.Functions, 0)}, callableAs, r.text(2)})
 	},
@@ -37,19 +37,17 @@ func words(text string) []string {
 
 // markMovers keeps, of the bodies, those that may change what names mean in the
 // calling session, themselves or through a function that they mention.
-func markMovers(all []catalog.Entry) []catalog.Entry {
+func markMovers(bodies []catalog.Entry) (all []catalog.Entry) {
 	var others, movers []*body
-	all = slices.DeleteFunc(all, func(entry catalog.Entry) bool {
-		b, isBody := entry.(*body)
-		if isBody && moves.MatchString(b.text) {
+	for _, entry := range bodies {
+		if b, ok := entry.(*body); ok && moves.MatchString(b.text) {
 			movers = append(movers, b)
-		} else if isBody {
+		} else if ok {
 			others = append(others, b)
 		}
-		return isBody
-	})
+	}
 	if movers == nil {
-		return all
+		return nil
 	}
 	mentioning := map[string][]*body{}
 	for _, b := range others {

@@ -2,7 +2,11 @@ package pgcatalog
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -10,10 +14,10 @@ import (
 )
 
 const (
-	objectsStatement = "wirelatch_objects"
-	partsStatement   = "wirelatch_parts"
-	watchStatement   = "wirelatch_watch"
-	fingerprinterKey = "wirelatch_fingerprinter"
+	objectsStatement   = "wirelatch_objects"
+	partsStatement     = "wirelatch_parts"
+	relationsStatement = "wirelatch_relations"
+	fingerprinterKey   = "wirelatch_fingerprinter"
 
 	// maxPartsAge is for what the server itself does not notice, such as a
 	// superuser's UPDATE of pg_trigger.
@@ -24,39 +28,70 @@ const (
 const (
 	isUsers = ` operator(pg_catalog.>=) 16384::pg_catalog.oid`
 	equals  = ` operator(pg_catalog.=) `
+
+	// rowHash is of the transaction that wrote a row, which VACUUM and ANALYZE leave alone.
+	rowHash = `pg_catalog.hashtext(xmin::pg_catalog.text)`
 )
 
-// sums hash the transaction that wrote each row of some tables, which VACUUM and
-// ANALYZE leave alone. Every table that Load reads is in objectsQuery or partsQuery.
-func sums(tables ...string) string {
-	for i, table := range tables {
-		tables[i] = `(select pg_catalog.sum(pg_catalog.hashtext(xmin::pg_catalog.text)) from pg_catalog.` + table + `)`
-	}
-	return strings.Join(tables, `, '/', `)
-}
-
-// objectsQuery skips its sums while the snapshot is the one in $1, as nothing at
-// all has been committed; but a standby's snapshot does not list what is in progress.
+// objectsQuery has a sum for each shard of the bounds in $2, and for each other
+// group. It skips them while the snapshot is the one in $1, as nothing at all has
+// been committed; but a standby's snapshot does not list what is in progress.
+// Every table that a source reads is here or in partsQuery.
 func objectsQuery() string {
-	return `select snapshot, case when snapshot` + equals + `$1::pg_catalog.text and not pg_catalog.pg_is_in_recovery() then null
-		else pg_catalog.concat((select pg_catalog.count(*) from pg_catalog.pg_subscription), '/',
-		(select pg_catalog.sum(pg_catalog.hashtext(pg_catalog.concat(oid, current_user, pg_catalog.has_schema_privilege(oid, 'usage'),
-			pg_catalog.pg_get_userbyid(nspowner), pg_catalog.has_schema_privilege(nspowner, oid, 'usage')))) from pg_catalog.pg_namespace), '/', ` +
-		sums("pg_class where oid"+isUsers, "pg_proc where oid"+isUsers, "pg_operator where oid"+isUsers, "pg_type where oid"+isUsers,
-			"pg_cast where oid"+isUsers, "pg_rewrite where oid"+isUsers, "pg_constraint where contypid"+isUsers,
-			"pg_inherits", "pg_policy", "pg_statistic_ext", "pg_sequence", "pg_extension", "pg_language", "pg_namespace",
-			// Joining or leaving an extension changes no other table.
-			"pg_depend where objid"+isUsers+" and classid"+equals+"'pg_catalog.pg_proc'::pg_catalog.regclass::pg_catalog.oid") +
-		`) end from (select pg_catalog.pg_current_snapshot()::pg_catalog.text) as now (snapshot)`
+	shardOf := func(owner string) string { return `pg_catalog.width_bucket(` + owner + `, $2::pg_catalog.oid[])` }
+	rows := func(group any, table string) string {
+		return fmt.Sprint(`select `, group, `, `, rowHash, ` from pg_catalog.`, table)
+	}
+	all := []string{
+		rows(shardOf("oid"), "pg_class where oid"+isUsers),
+		rows(shardOf("oid"), "pg_proc where oid"+isUsers),
+		rows(shardOf("oid"), "pg_operator where oid"+isUsers),
+		// A domain's default is that of each column of its type.
+		rows(fmt.Sprint("case when typdefaultbin is null then ", shardOf("oid"), " else ", everything, " end"), "pg_type where oid"+isUsers),
+		rows(shardOf("ev_class"), "pg_rewrite where oid"+isUsers),
+		rows(shardOf("contypid"), "pg_constraint where contypid"+isUsers),
+		rows(shardOf("inhrelid"), "pg_inherits"),
+		rows(shardOf("polrelid"), "pg_policy"),
+		rows(shardOf("stxrelid"), "pg_statistic_ext"),
+		rows(shardOf("seqrelid"), "pg_sequence"),
+		// Joining or leaving an extension changes no other table.
+		rows(shardOf("objid"), "pg_depend where objid"+isUsers+" and classid"+equals+"'pg_catalog.pg_proc'::pg_catalog.regclass::pg_catalog.oid"),
+		rows(everything, "pg_extension"),
+		rows(everything, "pg_language"),
+		rows(functionBodies, "pg_proc where oid"+isUsers),
+		rows(common, "pg_cast where oid"+isUsers),
+		rows(common, "pg_namespace"),
+		fmt.Sprint(`select `, common, `, 1 from pg_catalog.pg_subscription`),
+		fmt.Sprint(`select `, common, `, pg_catalog.hashtext(pg_catalog.concat(oid, current_user, pg_catalog.has_schema_privilege(oid, 'usage'),
+			pg_catalog.pg_get_userbyid(nspowner), pg_catalog.has_schema_privilege(nspowner, oid, 'usage'))) from pg_catalog.pg_namespace`),
+	}
+	return `select snapshot, case when snapshot` + equals + `$1::pg_catalog.text and not pg_catalog.pg_is_in_recovery() then null else (
+		select pg_catalog.string_agg(pg_catalog.concat(id, ':', total), ' ') from (
+			select id, pg_catalog.sum(hash) from (` + strings.Join(all, " union all ") + `) as hashes (id, hash) group by id
+		) as sums (id, total)) end from (select pg_catalog.pg_current_snapshot()::pg_catalog.text) as now (snapshot)`
 }
 
-// partsQuery has what belongs to a relation, which is most of a catalog's rows.
+// inShard tests whether an OID is from $1 to $2.
+func inShard(oid string) string {
+	return oid + ` operator(pg_catalog.>=) $1::pg_catalog.oid and ` + oid + ` operator(pg_catalog.<=) $2::pg_catalog.oid`
+}
+
+// partsQuery has what belongs to a shard's relations, which is most of a catalog's rows.
 func partsQuery() string {
-	return `select pg_catalog.concat(` + sums("pg_attribute where attrelid"+isUsers, "pg_constraint where oid"+isUsers, "pg_attrdef", "pg_trigger") + `)`
+	tables := []string{
+		"pg_attribute where attrelid" + isUsers + " and " + inShard("attrelid"), "pg_constraint where " + inShard("conrelid"),
+		"pg_attrdef where " + inShard("adrelid"), "pg_trigger where " + inShard("tgrelid"), "pg_index where " + inShard("indrelid"),
+	}
+	for i, table := range tables {
+		tables[i] = `(select pg_catalog.sum(` + rowHash + `) from pg_catalog.` + table + `)`
+	}
+	return `select pg_catalog.concat(` + strings.Join(tables, `, '/', `) + `)`
 }
 
-const relationsQuery = `select pg_catalog.string_agg(pg_catalog.quote_literal(oid::pg_catalog.text), ',' order by oid) from pg_catalog.pg_class
-	where oid` + isUsers + ` and not relkind` + equals + `any ('{i,I,t}'::pg_catalog."char"[])`
+func relationsQuery() string {
+	return `select pg_catalog.string_agg(pg_catalog.quote_literal(oid::pg_catalog.text), ',' order by oid) from pg_catalog.pg_class
+		where oid` + isUsers + ` and ` + inShard("oid") + ` and not relkind` + equals + `any ('{i,I,t}'::pg_catalog."char"[])`
+}
 
 // watchQuery returns the time at which the server last read it, since 'now' is a
 // constant. The server reads a prepared statement again once a relation that it
@@ -65,36 +100,45 @@ func watchQuery(relations string) string {
 	return `select 'now'::pg_catalog.timestamptz, array[` + relations + `]::pg_catalog.regclass[] is null`
 }
 
-// A fingerprinter is what a connection remembers between calls.
-type fingerprinter struct {
-	conn *pgconn.PgConn
+// A fingerprint changes, for a group, whenever a row behind it does, but not when
+// tables are written, vacuumed or analyzed.
+type fingerprint struct{ objects, parts map[group]string }
 
-	snapshot, objects string
-	relations, readAt string // the watch's
-	parts             string
-	partsTime         time.Time // zero while they are due
+// A fingerprinter is what a connection remembers between checks.
+type fingerprinter struct {
+	conn   *pgconn.PgConn
+	bounds bounds
+
+	snapshot string
+	last     fingerprint // whose maps are never changed
+	watches  []watch     // one for each shard, and perhaps more
 }
 
-// Fingerprint returns text that changes whenever anything that [Load] reads
-// changes, but not when rows are written, vacuumed or analyzed. Take it before
-// Load. It prepares statements on the connection, which must be outside a
-// transaction; while no relation changes, later calls are one round trip.
-func Fingerprint(ctx context.Context, conn *pgconn.PgConn) (string, error) {
+type watch struct {
+	prepared          bool
+	relations, readAt string
+	summed            time.Time // zero while the parts are due
+}
+
+func watchStatement(shard group) string { return "wirelatch_watch_" + strconv.Itoa(int(shard)) }
+
+// takeFingerprint is one round trip while no relation changes.
+func takeFingerprint(ctx context.Context, conn *pgconn.PgConn, b bounds) (fingerprint, error) {
 	f, err := fingerprinterOf(ctx, conn)
 	if err == nil {
-		err = f.update(ctx)
+		err = f.update(ctx, b)
 	}
 	if err != nil {
-		return "", fmt.Errorf("checking the catalog for changes: %w", err)
+		return fingerprint{}, fmt.Errorf("checking the catalog for changes: %w", err)
 	}
-	return f.objects + "/" + f.parts, nil
+	return f.last, nil
 }
 
 func fingerprinterOf(ctx context.Context, conn *pgconn.PgConn) (*fingerprinter, error) {
 	if f, ok := conn.CustomData()[fingerprinterKey].(*fingerprinter); ok {
 		return f, nil
 	}
-	for name, query := range map[string]string{objectsStatement: objectsQuery(), partsStatement: partsQuery(), watchStatement: watchQuery("")} {
+	for name, query := range map[string]string{objectsStatement: objectsQuery(), partsStatement: partsQuery(), relationsStatement: relationsQuery()} {
 		if _, err := conn.Prepare(ctx, name, query, nil); err != nil {
 			return nil, err
 		}
@@ -104,55 +148,111 @@ func fingerprinterOf(ctx context.Context, conn *pgconn.PgConn) (*fingerprinter, 
 	return f, nil
 }
 
-func (f *fingerprinter) update(ctx context.Context) error {
-	var batch pgconn.Batch
-	batch.ExecPrepared(objectsStatement, [][]byte{[]byte(f.snapshot)}, nil, nil)
-	batch.ExecPrepared(watchStatement, nil, nil, nil)
-	results, err := f.conn.ExecBatch(ctx, &batch).ReadAll()
-	if err != nil {
+func (f *fingerprinter) update(ctx context.Context, b bounds) error {
+	if f.watches == nil || !slices.Equal(b, f.bounds) {
+		f.bounds, f.snapshot, f.last = b, "", fingerprint{parts: map[group]string{}}
+		f.watches = append(f.watches, make([]watch, max(b.shards()-len(f.watches), 0))...)
+		for i := range f.watches {
+			f.watches[i].summed = time.Time{}
+		}
+	}
+	due, err := f.sumObjects(ctx)
+	if err != nil || due == nil {
 		return err
 	}
-	objects, readAt := row(results[0].Rows[0]), row(results[1].Rows[0]).text(0)
-	if objects[1] != nil {
-		if objects.text(1) != f.objects {
-			f.partsTime = time.Time{}
-		}
-		f.snapshot, f.objects = objects.text(0), objects.text(1)
-	}
-	if readAt == f.readAt && time.Since(f.partsTime) < maxPartsAge {
-		return nil
-	}
-	f.partsTime = time.Time{}
-	if err := f.watchAll(ctx); err != nil {
+	if err := f.watch(ctx, due); err != nil {
 		return err
 	}
 	// In this order, what the sums are too early for will move the watch.
-	batch = pgconn.Batch{}
-	batch.ExecPrepared(watchStatement, nil, nil, nil)
-	batch.ExecPrepared(partsStatement, nil, nil, nil)
-	if results, err = f.conn.ExecBatch(ctx, &batch).ReadAll(); err != nil {
+	var batch pgconn.Batch
+	for _, shard := range due {
+		batch.ExecPrepared(watchStatement(shard), nil, nil, nil)
+		batch.ExecPrepared(partsStatement, b.params(shard), nil, nil)
+	}
+	rows, err := f.run(ctx, &batch)
+	if err != nil {
 		return err
 	}
-	f.readAt, f.parts, f.partsTime = row(results[0].Rows[0]).text(0), row(results[1].Rows[0]).text(0), time.Now()
+	f.last.parts = maps.Clone(f.last.parts)
+	for i, shard := range due {
+		f.watches[shard].readAt, f.watches[shard].summed, f.last.parts[shard] = rows[2*i].text(0), time.Now(), rows[2*i+1].text(0)
+	}
 	return nil
 }
 
-// watchAll makes the watch name every relation. One that comes later changes the objects' sums.
-func (f *fingerprinter) watchAll(ctx context.Context) error {
-	result := f.conn.ExecParams(ctx, relationsQuery, nil, nil, nil, nil).Read()
-	if result.Err != nil {
-		return result.Err
+// sumObjects returns the shards whose parts may have changed.
+func (f *fingerprinter) sumObjects(ctx context.Context) (due []group, err error) {
+	var batch pgconn.Batch
+	batch.ExecPrepared(objectsStatement, [][]byte{[]byte(f.snapshot), f.bounds.array()}, nil, nil)
+	for shard := range group(f.bounds.shards()) {
+		if !f.watches[shard].summed.IsZero() {
+			batch.ExecPrepared(watchStatement(shard), nil, nil, nil)
+		}
 	}
-	relations := row(result.Rows[0]).text(0)
-	if relations == f.relations {
-		return nil
+	rows, err := f.run(ctx, &batch)
+	if err != nil {
+		return nil, err
 	}
-	if err := f.conn.Deallocate(ctx, watchStatement); err != nil {
+	before := f.last.objects
+	if rows[0][1] != nil {
+		f.snapshot, f.last.objects = rows[0].text(0), map[group]string{}
+		for pair := range strings.FieldsSeq(rows[0].text(1)) {
+			id, sum, _ := strings.Cut(pair, ":")
+			number, _ := strconv.Atoi(id) // the query has made it from one
+			f.last.objects[group(number)] = sum
+		}
+	}
+	for shard := range group(f.bounds.shards()) {
+		w := &f.watches[shard]
+		if !w.summed.IsZero() {
+			if rows = rows[1:]; rows[0].text(0) == w.readAt && before[shard] == f.last.objects[shard] && time.Since(w.summed) < maxPartsAge {
+				continue
+			}
+		}
+		w.summed, due = time.Time{}, append(due, shard)
+	}
+	return due, nil
+}
+
+// watch makes the shards' watches name all their relations. One that comes later changes the objects' sums.
+func (f *fingerprinter) watch(ctx context.Context, shards []group) error {
+	var batch pgconn.Batch
+	for _, shard := range shards {
+		batch.ExecPrepared(relationsStatement, f.bounds.params(shard), nil, nil)
+	}
+	rows, err := f.run(ctx, &batch)
+	if err != nil {
 		return err
 	}
-	if _, err := f.conn.Prepare(ctx, watchStatement, watchQuery(relations), nil); err != nil {
+	pipeline, stale := f.conn.StartPipeline(ctx), false
+	for i, shard := range shards {
+		if w, relations := &f.watches[shard], rows[i].text(0); !w.prepared || relations != w.relations {
+			w.prepared, w.relations, stale = false, relations, true
+			pipeline.SendDeallocate(watchStatement(shard))
+			pipeline.SendPrepare(watchStatement(shard), watchQuery(relations), nil)
+		}
+	}
+	if stale {
+		err = pipeline.Sync()
+	}
+	if err = errors.Join(err, pipeline.Close()); err != nil {
 		return err
 	}
-	f.relations = relations
+	for _, shard := range shards {
+		f.watches[shard].prepared = true
+	}
 	return nil
+}
+
+// run returns the one row of each statement.
+func (f *fingerprinter) run(ctx context.Context, batch *pgconn.Batch) ([]row, error) {
+	results, err := f.conn.ExecBatch(ctx, batch).ReadAll()
+	if err != nil {
+		return nil, err
+	}
+	rows := make([]row, len(results))
+	for i, result := range results {
+		rows[i] = result.Rows[0]
+	}
+	return rows, nil
 }

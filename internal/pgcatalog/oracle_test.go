@@ -24,7 +24,7 @@ type oracle struct {
 	session, side *pgconn.PgConn
 	parser        *sql.Parser
 	context       sql.Context
-	fingerprint   string
+	mirror        *pgcatalog.Mirror
 	prepared      map[string]*sql.Prepared
 	*tally
 
@@ -44,7 +44,7 @@ type tally struct {
 
 func newOracle(t *testing.T, url string, counts *tally) *oracle {
 	o := &oracle{
-		t: t, session: pgtest.Connect(t, url), side: pgtest.Connect(t, url),
+		t: t, session: pgtest.Connect(t, url), side: pgtest.Connect(t, url), mirror: pgcatalog.NewMirror(16),
 		parser: sql.NewParser(), prepared: map[string]*sql.Prepared{}, tally: counts,
 	}
 	o.context.Prepared = func(name string) *sql.Prepared { return o.prepared[name] }
@@ -69,12 +69,7 @@ func (o *oracle) settle() {
 	o.context.Scope = sql.NewScope(sql.Settings{
 		SearchPath: string(rows[0][0]), User: string(rows[0][1]), TempSchema: strings.Trim(string(rows[0][2]), "-"),
 	})
-	fingerprint, err := pgcatalog.Fingerprint(o.t.Context(), o.side)
-	if err == nil && fingerprint != o.fingerprint {
-		o.fingerprint = fingerprint
-		o.context.Catalog, err = pgcatalog.Load(o.t.Context(), o.side)
-	}
-	if err != nil {
+	if o.context.Catalog, err = o.mirror.Update(o.t.Context(), o.side, false); err != nil {
 		o.t.Fatal(err)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,54 +25,94 @@ set local work_mem = '32MB';`
 
 const builtinsKey = "wirelatch_builtins"
 
-// Load reads one consistent snapshot of the catalog. The connection must be
-// outside a transaction, and is left so. PostgreSQL's own objects, which are
-// most of a small catalog and never change, are read once for each connection.
+// Load reads one consistent snapshot of the catalog, as a new [Mirror] does.
 func Load(ctx context.Context, conn *pgconn.PgConn) (*sql.Catalog, error) {
-	return load(ctx, conn, sources)
+	return new(Mirror).Update(ctx, conn, false)
 }
 
 // LoadWithLayouts is [Load] for an endpoint whose policy names columns.
 func LoadWithLayouts(ctx context.Context, conn *pgconn.PgConn) (*sql.Catalog, error) {
-	return load(ctx, conn, append(slices.Clip(sources), layouts))
-}
-
-func load(ctx context.Context, conn *pgconn.PgConn, sources []source) (*sql.Catalog, error) {
-	builtins, ok := conn.CustomData()[builtinsKey].(*sql.Catalog)
-	if !ok {
-		sided := slices.DeleteFunc(slices.Clone(sources), func(s source) bool { return !strings.Contains(s.query, side) })
-		entries, err := read(ctx, conn, sided, "< 16384")
-		if err != nil {
-			return nil, err
-		}
-		builtins = catalog.New(entries)
-		conn.CustomData()[builtinsKey] = builtins
-	}
-	entries, err := read(ctx, conn, sources, ">= 16384")
-	if err != nil {
-		return nil, err
-	}
-	return builtins.With(entries), nil
+	return new(Mirror).Update(ctx, conn, true)
 }
 
 // Entries reads all that [LoadWithLayouts] does, for a [catalog.Snapshot].
 func Entries(ctx context.Context, conn *pgconn.PgConn) ([]catalog.Entry, error) {
-	return read(ctx, conn, append(slices.Clip(sources), layouts), ">= 0")
+	groups, err := reading{sources: sourcesWith(true), side: ">= 0"}.run(ctx, conn)
+	return flatten(groups), err
 }
 
-// read runs the sources' queries in one round trip.
-func read(ctx context.Context, conn *pgconn.PgConn, sources []source, oidTest string) ([]catalog.Entry, error) {
-	script := begin
-	for _, source := range sources {
-		script += strings.ReplaceAll(source.query, side, oidTest) + ";"
+// builtins are PostgreSQL's own objects, which are most of a small catalog and
+// never change. They are read once for each connection.
+func builtins(ctx context.Context, conn *pgconn.PgConn) (*sql.Catalog, error) {
+	if known, ok := conn.CustomData()[builtinsKey].(*sql.Catalog); ok {
+		return known, nil
 	}
-	var entries []catalog.Entry
-	results := conn.Exec(ctx, script+"commit")
+	sided := slices.DeleteFunc(sourcesWith(false), func(s source) bool { return !strings.Contains(s.query, side) })
+	groups, err := reading{sources: sided, side: "< 16384"}.run(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
+	known := catalog.New(flatten(groups))
+	conn.CustomData()[builtinsKey] = known
+	return known, nil
+}
+
+// contents are what has been read of one group.
+type contents struct {
+	entries   []catalog.Entry
+	relations int
+	lenders   map[group]bool // the shards whose columns its entries name
+}
+
+func flatten(groups map[group]*contents) []catalog.Entry {
+	all := make([]catalog.Entry, 0, count(groups))
+	for _, g := range slices.Sorted(maps.Keys(groups)) {
+		all = append(all, groups[g].entries...)
+	}
+	return all
+}
+
+func count(groups map[group]*contents) (entries int) {
+	for _, c := range groups {
+		entries += len(c.entries)
+	}
+	return entries
+}
+
+// A reading runs some sources' queries in one snapshot and one round trip.
+type reading struct {
+	sources []source
+	side    string
+	bounds  bounds
+	only    []group // the shards to read; if none, all
+}
+
+func (r reading) script() string {
+	var script strings.Builder
+	for _, source := range r.sources {
+		rest := strings.ReplaceAll(source.query, side, r.side) + ";"
+		for rest != "" {
+			var before, owner string
+			before, rest, _ = strings.Cut(rest, "{")
+			owner, rest, _ = strings.Cut(rest, "}")
+			if script.WriteString(before); owner != "" && len(r.only) > 0 {
+				script.WriteString(r.bounds.test(owner, r.only))
+			} else if owner != "" {
+				script.WriteString("true")
+			}
+		}
+	}
+	return begin + script.String() + "commit"
+}
+
+func (r reading) run(ctx context.Context, conn *pgconn.PgConn) (map[group]*contents, error) {
+	groups, sources := map[group]*contents{}, r.sources
+	results := conn.Exec(ctx, r.script())
 	for results.NextResult() {
 		rows := results.ResultReader()
 		if len(rows.FieldDescriptions()) > 0 {
 			for rows.NextRow() {
-				entries = append(entries, sources[0].entries(rows.Values())...)
+				r.file(groups, sources[0], rows.Values())
 			}
 			sources = sources[1:]
 		}
@@ -83,7 +124,31 @@ func read(ctx context.Context, conn *pgconn.PgConn, sources []source, oidTest st
 		}
 		return nil, fmt.Errorf("reading the catalog: %w", err)
 	}
-	return markMovers(entries), nil
+	if bodies := groups[functionBodies]; bodies != nil {
+		bodies.entries = markMovers(bodies.entries)
+	}
+	return groups, nil
+}
+
+func (r reading) file(groups map[group]*contents, from source, values row) {
+	g := from.group
+	if g >= 0 {
+		g = r.bounds.shardOf(values.number(0))
+	}
+	c := groups[g]
+	if c == nil {
+		c = &contents{lenders: map[group]bool{}}
+		groups[g] = c
+	}
+	if from.borrows && values[1] != nil {
+		c.lenders[r.bounds.shardOf(values.number(1))] = true
+	}
+	for _, entry := range from.entries(values) {
+		if _, ok := entry.(*catalog.Relation); ok {
+			c.relations++
+		}
+		c.entries = append(c.entries, entry)
+	}
 }
 
 // A row is a result's values, in text format.

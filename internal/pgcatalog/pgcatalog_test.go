@@ -7,37 +7,27 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
 	"github.com/wirelatch/wirelatch/internal/pgcatalog"
 	"github.com/wirelatch/wirelatch/internal/pgtest"
 	"github.com/wirelatch/wirelatch/parsers/sql"
 )
 
-func fingerprint(t testing.TB, conn *pgconn.PgConn) string {
-	t.Helper()
-	text, err := pgcatalog.Fingerprint(t.Context(), conn)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return text
-}
-
-func TestFingerprintFollowsDefinitions(t *testing.T) {
+func TestAMirrorFollowsDefinitions(t *testing.T) {
+	mirror := new(pgcatalog.Mirror)
 	db := pgtest.New(t, "create table t (id int primary key, n int); create table u (id int not null, n int)")
 	conn, superuser := pgtest.Connect(t, db.OwnerURL()), pgtest.Connect(t, db.SuperuserURL())
-	before := fingerprint(t, conn)
+	before := current(t, mirror, conn)
 	changes := func(statement string) bool {
 		if err := superuser.Exec(t.Context(), statement).Close(); err != nil {
 			t.Fatalf("%s: %v", statement, err)
 		}
 		last := before
-		before = fingerprint(t, conn)
+		before = current(t, mirror, conn)
 		return before != last
 	}
 	for _, statement := range []string{"select 1", "insert into t select generate_series(1, 500)", "analyze", "delete from t", "vacuum freeze"} {
 		if changes(statement) {
-			t.Errorf("%s changed the fingerprint", statement)
+			t.Errorf("%s changed the catalog", statement)
 		}
 	}
 	role := db.Name + "_readers"
@@ -58,33 +48,35 @@ func TestFingerprintFollowsDefinitions(t *testing.T) {
 		"create schema s; create role " + role, "grant usage on schema s to " + role, "grant " + role + " to app", "alter table t set schema s",
 	} {
 		if !changes(statement) {
-			t.Errorf("%s left the fingerprint as it was", statement)
+			t.Errorf("%s left the catalog as it was", statement)
 		}
 	}
-	if fingerprint(t, pgtest.Connect(t, db.OwnerURL())) != before {
-		t.Error("another connection has another fingerprint")
+	if current(t, mirror, pgtest.Connect(t, db.OwnerURL())) != before {
+		t.Error("another connection finds a change")
 	}
 }
 
-func TestFingerprintFollowsAChangeThatWasUnderWay(t *testing.T) {
+func TestAMirrorFollowsAChangeThatWasUnderWay(t *testing.T) {
+	mirror := new(pgcatalog.Mirror)
 	db := pgtest.New(t, "create table t (n int)")
 	conn, other := pgtest.Connect(t, db.OwnerURL()), pgtest.Connect(t, db.OwnerURL())
 	pgtest.Value(t, other, "begin; alter table t rename n to m; select 1")
-	before := fingerprint(t, conn)
+	before := current(t, mirror, conn)
 	pgtest.Value(t, other, "commit; select 1")
-	if fingerprint(t, conn) == before {
-		t.Error("the fingerprint is as it was")
+	if current(t, mirror, conn) == before {
+		t.Error("the catalog is as it was")
 	}
 }
 
 func TestWritesCostNoScanOfTheColumns(t *testing.T) {
+	mirror := new(pgcatalog.Mirror)
 	db := pgtest.New(t, "create table t (n int)")
 	conn := pgtest.Connect(t, db.OwnerURL())
 	// Autovacuum, or a flood of changes in another database, can cost one now and then.
 	const rounds = 20
 	for range rounds {
 		pgtest.Value(t, conn, "insert into t values (1) returning n")
-		fingerprint(t, conn)
+		current(t, mirror, conn)
 	}
 	const scans = "select generic_plans + custom_plans from pg_prepared_statements where name = 'wirelatch_parts'"
 	if got, _ := strconv.Atoi(pgtest.Value(t, conn, scans)); got == 0 || got == rounds {
@@ -99,7 +91,6 @@ func TestLoadNeedsNoLockAndNoSearchPath(t *testing.T) {
 	conn := pgtest.Connect(t, db.OwnerURL()+"&search_path=public,pg_catalog&lock_timeout=1s")
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	fingerprint(t, conn)
 	catalog, err := pgcatalog.Load(ctx, conn)
 	if err != nil || conn.TxStatus() != 'I' {
 		t.Fatal(err, conn.TxStatus())
@@ -129,24 +120,30 @@ func BenchmarkCatalog(b *testing.B) {
 			execute format('create table t%%s (id int primary key, a int, b int, c int, d date default now(), parent int references t%%1$s)', i);
 			if i %% 10 = 0 then execute format('create view v%%s as table t%%1$s', i); commit; end if;
 		end loop; end $$`, tables), "analyze")
-		conn := pgtest.Connect(b, db.OwnerURL())
-		fingerprint(b, conn)
+		conn, side, mirror := pgtest.Connect(b, db.OwnerURL()), pgtest.Connect(b, db.OwnerURL()), new(pgcatalog.Mirror)
+		current(b, mirror, conn)
 		b.Run(fmt.Sprint(tables, " tables/load"), func(b *testing.B) {
 			for b.Loop() {
-				if _, err := pgcatalog.Load(b.Context(), conn); err != nil {
+				if _, err := pgcatalog.Load(b.Context(), side); err != nil {
 					b.Fatal(err)
 				}
 			}
 		})
-		b.Run(fmt.Sprint(tables, " tables/fingerprint idle"), func(b *testing.B) {
+		b.Run(fmt.Sprint(tables, " tables/check idle"), func(b *testing.B) {
 			for b.Loop() {
-				fingerprint(b, conn)
+				current(b, mirror, conn)
 			}
 		})
-		b.Run(fmt.Sprint(tables, " tables/fingerprint after a commit"), func(b *testing.B) {
+		b.Run(fmt.Sprint(tables, " tables/check after a commit"), func(b *testing.B) {
 			for b.Loop() {
 				pgtest.Value(b, conn, "select txid_current()")
-				fingerprint(b, conn)
+				current(b, mirror, conn)
+			}
+		})
+		b.Run(fmt.Sprint(tables, " tables/update after a grant"), func(b *testing.B) {
+			for i := 0; b.Loop(); i++ {
+				pgtest.Value(b, conn, fmt.Sprintf("grant select on t%d to public; select 1", i*997%tables+1))
+				current(b, mirror, conn)
 			}
 		})
 	}

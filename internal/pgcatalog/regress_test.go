@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/wirelatch/wirelatch/internal/pgcatalog"
 	"github.com/wirelatch/wirelatch/internal/pgtest"
 	"github.com/wirelatch/wirelatch/internal/regresssql"
 )
@@ -24,9 +25,21 @@ func TestRegressionSQL(t *testing.T) {
 		o := newOracle(t, db.SuperuserURL()+"&statement_timeout=5s", &counts)
 		defer o.session.Close(t.Context())
 		defer o.side.Close(t.Context())
-		for _, statement := range file.Statements {
+		fresh, ever := pgtest.Connect(t, db.SuperuserURL()), history{}
+		defer fresh.Close(t.Context())
+		for i, statement := range file.Statements {
 			if err := o.run(fmt.Sprintf("%s.sql:%d", file.Name, statement.Line), statement); o.session.IsClosed() {
 				t.Fatalf("line %d: %v", statement.Line, err)
+			}
+			if i%200 == 199 && o.session.TxStatus() == 'I' {
+				o.settle()
+				loaded, err := pgcatalog.Load(t.Context(), fresh)
+				if err != nil {
+					t.Fatal(err)
+				}
+				if difference := ever.compare(o.context.Catalog, loaded); difference != "" {
+					t.Fatalf("line %d: the mirror differs from a fresh catalog:\n%s", statement.Line, difference)
+				}
 			}
 		}
 	}

@@ -327,7 +327,7 @@ func (r *resolver) createSchema(n *syntax.Node) {
 
 func (r *resolver) learnSchema(name string, ours bool) {
 	if len(r.view.Namings(catalog.Schemas, catalog.Name{Name: name})) == 0 && ours && len(r.scope.users) == 1 {
-		r.learn(catalog.Schema{Name: name, Users: r.scope.users})
+		r.learn(&catalog.Schema{Name: name, Users: r.scope.users})
 	}
 	r.learn(catalog.Naming{ID: r.scope.overlay.NextID(catalog.Schemas), Name: catalog.Name{Name: name}, State: catalog.Ensured, Epoch: r.scope.epoch})
 }

@@ -25,7 +25,7 @@ var Builtin = sync.OnceValue(func() *Catalog {
 	}
 	for _, schema := range []string{"pg_catalog", "information_schema", "public"} {
 		name(Schemas, Name{Name: schema})
-		entries = append(entries, Schema{Name: schema, Public: true})
+		entries = append(entries, &Schema{Name: schema, Public: true})
 	}
 	for line := range strings.Lines(builtinNames) {
 		words := strings.Fields(line)

@@ -1,6 +1,6 @@
 // Package catalog holds a database's definitions, as far as they decide what a
 // statement does. A [Catalog] is a snapshot, and an [Overlay] adds what a
-// transaction has done since. Nothing is ever changed or taken out of either.
+// transaction has done since. Neither is ever changed.
 package catalog
 
 // A Class is a kind of object that has names of its own.

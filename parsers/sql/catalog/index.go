@@ -26,7 +26,7 @@ type index struct {
 	homes        multi[className, string] // by the name without its schema
 	names        multi[ID, Name]
 	members      multi[string, Naming]
-	schemas      multi[string, Schema]
+	schemas      multi[string, *Schema]
 	relations    multi[ID, *Relation]
 	columns      multi[ID, Column]
 	layouts      multi[ID, *Layout]
@@ -76,7 +76,7 @@ func (n Naming) addTo(x *index) {
 	}
 }
 
-func (s Schema) addTo(x *index)    { x.schemas.add(s.Name, s) }
+func (s *Schema) addTo(x *index)   { x.schemas.add(s.Name, s) }
 func (r *Relation) addTo(x *index) { x.relations.add(r.ID, r) }
 func (c Column) addTo(x *index)    { x.columns.add(c.Relation, c) }
 func (r Reshaped) addTo(x *index)  { x.reshaped.add(r.ID, r) }
@@ -117,8 +117,11 @@ func (d Dependency) addTo(x *index) {
 
 // A Catalog is an immutable snapshot of a database's definitions.
 type Catalog struct {
-	top    *Overlay
-	serial uint64
+	top     *Overlay
+	serial  uint64
+	revised int
+
+	subscribed, transcoded bool
 }
 
 var serials atomic.Uint64
@@ -130,7 +133,8 @@ func New(entries []Entry) *Catalog {
 
 // With returns a catalog that also knows the entries, and shares the rest.
 func (c *Catalog) With(entries []Entry) *Catalog {
-	return &Catalog{top: &Overlay{below: c.top, index: newIndex(entries)}, serial: serials.Add(1)}
+	x := newIndex(entries)
+	return &Catalog{top: &Overlay{below: c.top, index: x}, serial: serials.Add(1), subscribed: x.subscribed, transcoded: x.transcoded}
 }
 
 // Serial tells catalogs apart without keeping them alive. It is 0 for nil.
@@ -146,6 +150,7 @@ type Overlay struct {
 	below   *Overlay
 	entries []Entry
 	index   *index
+	revised *index // lists that stand in place of those in index; see [Catalog.Revise]
 }
 
 // Len is the number of entries.

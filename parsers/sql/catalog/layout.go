@@ -42,7 +42,7 @@ func (l *Layout) addTo(x *index) { x.layouts.add(l.ID, l) }
 
 // Layout returns a relation's layout, or a blank one.
 func (v View) Layout(id ID) *Layout {
-	return latest(find(v, id, func(x *index) multi[ID, *Layout] { return x.layouts }))
+	return latest(find(v, id, func(x *index) *multi[ID, *Layout] { return &x.layouts }))
 }
 
 // Named returns the column of that name, or a blank one.

@@ -91,7 +91,7 @@ type record struct {
 
 var blanks = map[string]func() Entry{
 	"name":       func() Entry { return Naming{} },
-	"schema":     func() Entry { return Schema{} },
+	"schema":     func() Entry { return &Schema{} },
 	"relation":   func() Entry { return &Relation{} },
 	"column":     func() Entry { return Column{} },
 	"layout":     func() Entry { return &Layout{} },
@@ -115,7 +115,7 @@ func recordOf(entry Entry) *record {
 	switch e := entry.(type) {
 	case Naming:
 		return newRecord("name", &e, &e.ID, &e.Schema, &e.Name.Name)
-	case Schema:
+	case *Schema:
 		return newRecord("schema", &e, &e.Name, &e.Public, &e.Users)
 	case *Relation:
 		return newRecord("relation", &e, &e.ID, &e.Kind, &e.Partition, &e.RowType, &e.Table)
