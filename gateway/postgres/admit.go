@@ -90,6 +90,9 @@ func (s *session) newAction(permit gateway.Permit) *action {
 	if permit.Rows != nil && permit.Rows.Action.Aside != 0 {
 		a.written = p.plan.Written(p.catalog)
 	}
+	if s.limits.changed != nil && !p.plan.OnlyReads() && (!permit.Rows.Counts() || p.plan.CallsUserCode()) {
+		s.limits.changed = nil
+	}
 	if p.plan.Steps != nil {
 		a.source = p.statement
 	}

@@ -25,6 +25,8 @@ type check struct {
 	binary    bool // COPY
 	unsettled bool // deferred triggers have yet to run
 	settled   bool
+	lone      bool // see [session.isLoneRead]
+	told      bool // the client has had a lone read's refusal
 
 	trial       *trial
 	undoable    bool // the client has seen nothing of the trial
@@ -73,6 +75,8 @@ func (c *check) mostRows() int64 {
 func (r *relay) followCheck(d *debt, kind byte, body []byte) (visible bool) {
 	c := d.check
 	switch {
+	case c.lone && (kind == replyError || kind == replyReady):
+		r.followLoneRead(d, kind)
 	case d.kind == kindSync:
 		if kind == replyReady {
 			r.out = append(r.out, c.success...)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,11 +18,22 @@ import (
 // of large objects included. The server counts every row, however it was reached.
 // Everything is qualified, since the search path is the agent's. A transaction's
 // snapshot may hide a newer table, but its lock still shows.
-const changedTables = `(
+const changedTables = changedAmong + everyTable + andHidden
+
+const everyTable = `SELECT oid FROM pg_catalog.pg_class WHERE oid OPERATOR(pg_catalog.>) '16383' AND relkind OPERATOR(pg_catalog.=) 'r'`
+
+// someTables are those in $1 and those that the session has locked, or for NULL all.
+// The subqueries keep the server from planning for each value.
+const someTables = everyTable + ` AND (SELECT $1::pg_catalog.oid[]) IS NULL
+	UNION ALL ` + everyTable + ` AND (SELECT $1) IS NOT NULL AND oid OPERATOR(pg_catalog.=) ANY (pg_catalog.array_cat((SELECT $1),
+		ARRAY(SELECT relation FROM pg_catalog.pg_locks WHERE pid OPERATOR(pg_catalog.=) pg_catalog.pg_backend_pid())))`
+
+const changedAmong = `(
 	SELECT id, pg_catalog.pg_stat_get_xact_tuples_inserted(id) OPERATOR(pg_catalog.+) pg_catalog.pg_stat_get_xact_tuples_updated(id)
 		OPERATOR(pg_catalog.+) pg_catalog.pg_stat_get_xact_tuples_deleted(id) AS changed
-	FROM (
-		SELECT oid FROM pg_catalog.pg_class WHERE oid OPERATOR(pg_catalog.>) '16383' AND relkind OPERATOR(pg_catalog.=) 'r'
+	FROM (`
+
+const andHidden = `
 		UNION ALL
 		SELECT relation FROM pg_catalog.pg_locks
 		WHERE pg_catalog.current_setting('transaction_isolation') OPERATOR(pg_catalog.<>) 'read committed'
@@ -41,7 +53,7 @@ const ownDeferrable = `tgdeferrable AND tgfoid OPERATOR(pg_catalog.>) '16383'`
 // countersQuery takes a reading, with which tables have a deferrable trigger.
 const countersQuery = `SELECT pg_catalog.current_setting('track_counts'), pg_catalog.array_agg(ARRAY[id::pg_catalog.int8, changed, (
 	SELECT pg_catalog.count(*) FROM pg_catalog.pg_trigger WHERE tgrelid OPERATOR(pg_catalog.=) id AND ` + ownDeferrable + `)]),
-	` + redefinitions + ` FROM ` + changedTables
+	` + redefinitions + ` FROM ` + changedAmong + someTables + andHidden
 
 // fireDeferred runs the triggers that could change rows at the commit. It leaves
 // keys deferred, unless some trigger cannot be named.
@@ -135,8 +147,43 @@ func (s *session) prepareCounters() error {
 	)
 }
 
-func (s *session) readCounters(c *check) error {
-	return s.runOwn(c, &pgproto3.Bind{DestinationPortal: ownName, PreparedStatement: countersName})
+func (s *session) readCounters(c *check, narrowing []byte) error {
+	return s.runOwn(c, &pgproto3.Bind{DestinationPortal: ownName, PreparedStatement: countersName, Parameters: [][]byte{narrowing}})
+}
+
+// manyRelations is where reading the server's locks becomes quicker than reading every table's counters.
+const manyRelations = 500
+
+// narrowing is the parameter of [someTables]. A table whose rows have changed stays
+// locked, so the locks do for the reading after a statement, unless it calls code that
+// may let one go. The reading before needs each table that has a count already, which
+// is known while all the session's writes are counted. One left out would count in full.
+func (s *session) narrowing(c *check, before bool) []byte {
+	switch {
+	case s.database.current.Load().catalog.Relations() < manyRelations, c.action.plan.CallsUserCode():
+		return nil
+	case before:
+		return s.limits.changed
+	}
+	return []byte("{}")
+}
+
+// noteChanged keeps the tables that have a count, once a check is over.
+func (s *session) noteChanged(c *check) {
+	if !c.counts {
+		return
+	}
+	// Behind a pooler the server's counters are shared with other clients.
+	if s.limits.changed = nil; !c.passed || s.database.pooled.Load() || s.narrowing(c, false) == nil {
+		return
+	}
+	tables := maps.Clone(c.before.tables)
+	maps.Copy(tables, c.after.tables)
+	oids := make([]string, 0, len(tables))
+	for oid := range tables {
+		oids = append(oids, strconv.FormatInt(oid, 10))
+	}
+	s.limits.changed = []byte("{" + strings.Join(oids, ",") + "}")
 }
 
 const (

@@ -257,6 +257,17 @@ func (l *ledger) with(f func()) {
 
 func (l *ledger) busy() bool { return l.standing().owed > 0 }
 
+// withholding reports whether the server may keep replies back until it is sent a Flush.
+func (l *ledger) withholding() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.owed() == 0 {
+		return false
+	}
+	last := &l.debts[len(l.debts)-1]
+	return !last.endsBatch() || last.check == nil || !last.check.lone
+}
+
 func (l *ledger) idleInTransaction() (progress uint64, idle bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -22,6 +22,7 @@ type limits struct {
 	used     bool        // some action has had a limit
 	checking atomic.Bool // the relay must look at each row
 	counters *statement
+	changed  []byte // see [session.narrowing]
 
 	trial    *trial // from its Bind to an Execute that comes next
 	retrying bool   // after a trial
@@ -76,6 +77,9 @@ func (s *session) executeChecked(p *portal, length int) error {
 		p.started = true
 		s.advance(a.plan)
 	}
+	if s.syncFollows(length) && s.isLoneRead(c, p.statement.Script) {
+		return s.executeLoneRead(c, length)
+	}
 	execute := func(d debt) error { return s.forward(d, length) }
 	if t := s.limits.trial; t != nil && t.portal == p && c.counts {
 		c.trial, c.undoable = t, true
@@ -120,9 +124,15 @@ func (s *session) stepQuery(a *action, length int) error {
 			return s.refuse(kindQuery, length, err)
 		}
 	}
+	parts := script.Parts(text, a.plan)
+	if len(parts) == 1 && !s.ledger.standing().unsynced && !s.ledger.busy() {
+		if c := newCheck(a, parts[0]); s.isLoneRead(c, script) {
+			return s.runLoneRead(c, func() error { return s.start(debt{kind: kindQuery, action: a, check: c}, length) })
+		}
+	}
 	s.advance(a.plan)
 	a.open = true // until its Sync is answered
-	c, err := s.runSteps(a, script.Parts(text, a.plan), text, length)
+	c, err := s.runSteps(a, parts, text, length)
 	switch {
 	case err != nil:
 		s.ledger.with(func() { a.close(unanswered) })
@@ -213,11 +223,12 @@ func (s *session) runAndWait(c *check, execute func(debt) error) error {
 	}
 	if err == nil && c.unsettled {
 		c.settled = true
-		err = errors.Join(s.sendOwn([]string{"DO " + quote(fireDeferred)}), s.readCounters(c), s.drain())
+		err = errors.Join(s.sendOwn([]string{"DO " + quote(fireDeferred)}), s.readCounters(c, s.narrowing(c, false)), s.drain())
 	}
 	if err != nil {
 		return err
 	}
+	s.noteChanged(c)
 	if s.limits.checking.Store(false); c.trial != nil && (c.passed || c.heldInstead) {
 		return s.closeTrial(c)
 	}
@@ -237,13 +248,13 @@ func (s *session) sendChecked(c *check, execute func(debt) error) (err error) {
 		err = s.countWhole(c)
 	}
 	if c.counts {
-		err = errors.Join(err, s.prepareCounters(), s.readCounters(c))
+		err = errors.Join(err, s.prepareCounters(), s.readCounters(c, s.narrowing(c, true)))
 	}
 	if err = errors.Join(err, execute(debt{kind: kindExecute, action: c.action, check: c})); err == nil && c.part.CopyIn {
 		_, err = s.carryOneCopy(c.stepped)
 	}
 	if err == nil && c.counts {
-		err = s.readCounters(c)
+		err = s.readCounters(c, s.narrowing(c, false))
 	}
 	return err
 }
@@ -252,7 +263,7 @@ func (s *session) sendChecked(c *check, execute func(debt) error) (err error) {
 func (s *session) awaitCheck(c *check) error {
 	l, flooding := &s.ledger, false
 	err := s.await(func() bool {
-		flooding = l.owed() > 0 && c.refusal != nil && l.debts[l.first].check == c && !l.debts[l.first].hidden
+		flooding = l.owed() > 0 && c.refusal != nil && l.debts[l.first].check == c && !l.debts[l.first].hidden && l.debts[l.first].kind != kindSync
 		return l.owed() == 0 || flooding
 	})
 	if err != nil || !flooding {

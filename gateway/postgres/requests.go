@@ -163,7 +163,7 @@ func (s *session) drain() error {
 
 // await has the server send what it has ready, and waits for done.
 func (s *session) await(done func() bool) error {
-	if s.ledger.busy() {
+	if s.ledger.withholding() {
 		s.requests.out = encode(s.requests.out, &pgproto3.Flush{})
 	}
 	if err := s.requests.flush(); err != nil {

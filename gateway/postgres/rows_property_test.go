@@ -40,6 +40,9 @@ const storeSchema = `
 		set constraints all immediate; delete from log$$;
 	call refill(12);`
 
+// manyRelations make the gateway read the counters of only some tables.
+const manyRelations = `do $$ begin for i in 1..500 loop execute format('create type filler%s as ()', i); end loop; end $$`
+
 const storeLimit = 6
 
 var storeRules = fmt.Sprintf(`
@@ -159,13 +162,15 @@ var protocolModes = []struct {
 
 func TestNoCommittedStatementExceedsItsLimit(t *testing.T) {
 	t.Parallel()
-	for seed, route := range []string{"direct", "PgBouncer"} {
+	for seed, route := range []string{"direct", "PgBouncer", "large catalog"} {
 		t.Run(route, func(t *testing.T) {
 			t.Parallel()
 			db := pgtest.New(t, storeSchema)
 			address := db.Address()
 			if route == "PgBouncer" {
 				address = startPooler(t, db.Server, "")
+			} else if route == "large catalog" {
+				db.Run(t, manyRelations)
 			}
 			g := gatewaytest.Start(t, gatewaytest.PostgresEndpoint(t, db, address, "")+storeRules)
 			owner, agent := pgtest.Connect(t, db.OwnerURL()), hijack(t, g.DatabaseURL("coder", "db"))

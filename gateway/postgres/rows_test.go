@@ -42,6 +42,34 @@ func TestMaxRowsSaysWhatHappened(t *testing.T) {
 	}
 }
 
+func TestCountsInALargeCatalogLeaveOutEarlierWrites(t *testing.T) {
+	t.Parallel()
+	db := pgtest.New(t, storeSchema, manyRelations)
+	g := gatewaytest.Start(t, gatewaytest.PostgresEndpoint(t, db, db.Address(), "")+`
+agent "coder" {}
+allow "free" {
+  endpoints = [endpoint.db]
+  verbs     = ["select", "insert"]
+}
+allow "small" {
+  endpoints = [endpoint.db]
+  verbs     = ["update"]
+  max_rows  = 6
+}`)
+	conn := pgtest.Connect(t, g.DatabaseURL("coder", "db"))
+	const six, eight = "update watched set n = 1 where id <= 3", "update watched set n = 1 where id <= 4" // with the trigger's rows in log
+	for range 3 {
+		mustRun(t, conn, "update parts set n = 1 where id = 1")
+		mustRun(t, conn, "insert into log (n) select generate_series(1, 50)")
+		mustRun(t, conn, six)
+		mustRun(t, conn, "update parts set n = 1 where id = 1")
+		mustRun(t, conn, six)
+		wantCode(t, run(t.Context(), conn, eight), "42501")
+		wantCode(t, run(t.Context(), conn, "update parents set n = 1 / (5 - id)"), "22012")
+		mustRun(t, conn, "update parents set n = 1 where id <= 6")
+	}
+}
+
 func TestCountingCannotBeDodged(t *testing.T) {
 	t.Parallel()
 	s := openStore(t, storeRules)
@@ -201,8 +229,15 @@ func TestMaxRowsCostsOneRoundTrip(t *testing.T) {
 	t.Parallel()
 	db := pgtest.New(t, storeSchema)
 	address, turns := countTurns(t, db.Address())
-	g := gatewaytest.Start(t, gatewaytest.PostgresEndpoint(t, db, address, `sslmode = "disable"`)+storeRules)
-	w := hijack(t, g.DatabaseURL("coder", "db"))
+	g := gatewaytest.Start(t, gatewaytest.PostgresEndpoint(t, db, address, `sslmode = "disable"`)+storeRules+`
+agent "reader" {}
+allow "few" {
+  endpoints       = [endpoint.db]
+  agents          = [agent.reader]
+  verbs           = ["select"]
+  max_result_rows = 3
+}`)
+	w, reader := hijack(t, g.DatabaseURL("coder", "db")), hijack(t, g.DatabaseURL("reader", "db"))
 	const write, read = "update parts set n = 1 where id = 1", "select n from parts where id = 1"
 	for _, tt := range []struct {
 		messages []message
@@ -221,6 +256,13 @@ func TestMaxRowsCostsOneRoundTrip(t *testing.T) {
 		if replies := w.until("ready", 1); strings.Contains(replies, "ERROR") || turns.Load()-before != tt.want {
 			t.Errorf("%+v took %d round trips, want %d; replies: %s", tt.messages[0], turns.Load()-before, tt.want, replies)
 		}
+	}
+	const lone = "select id from parts where id = 1"
+	before := turns.Load()
+	reader.expect("RowDescription row[1] SELECT_1 ready:I", query(lone))
+	reader.expect("ParseComplete BindComplete row[1] SELECT_1 ready:I", append(extended(lone), syncMessage)...)
+	if took := turns.Load() - before; took != 2 {
+		t.Errorf("two reads under max_result_rows took %d round trips", took)
 	}
 }
 
@@ -259,6 +301,12 @@ allow "read" {
 		{queries("select generate_series(1, 1e12::int8) from parts"), 3, true},
 		{queries("select oid from pg_type limit 5"), 5, false},
 		{slices.Concat(extended(four), extended("update parts set n = 1"), []message{syncMessage}), 3, true},
+		{append(extended(three), syncMessage), 3, false},
+		{append(extended(four), syncMessage), 3, true},
+		{append(extended("select generate_series(1, 1e12::int8) from parts"), syncMessage), 3, true},
+		{slices.Concat(extended("update parts set n = 1"), extended(four), []message{syncMessage}), 3, true},
+		{slices.Concat(extended("update parts set n = 1"), queries(four)), 3, true},
+		{slices.Concat(queries("begin", "update parts set n = 1"), extended(four), []message{syncMessage}), 3, true},
 		{suspended(three), 3, false},
 		{suspended(four), 3, true},
 		{queries("copy (" + three + ") to stdout (format csv, header)"), 4, false},
@@ -276,7 +324,7 @@ allow "read" {
 		w.send(append(tt.messages, query("commit"), query("select 'end'"))...)
 		replies := w.until("row[end]", 1) + w.until("ready", 1)
 		rows := strings.Count(replies, "row[") + strings.Count(replies, "CopyData") - 1
-		if rows != tt.rows || strings.Contains(replies, "ERROR:42501") != tt.refused || (!tt.refused && strings.Contains(replies, "ERROR")) {
+		if rows != tt.rows || strings.Contains(replies, "ERROR:42501") != tt.refused || strings.Contains(replies, "57014") || (!tt.refused && strings.Contains(replies, "ERROR")) {
 			t.Errorf("%+v: replies = %s, want %d rows, refused: %v", tt.messages[0], replies, tt.rows, tt.refused)
 		}
 	}

@@ -81,6 +81,11 @@ func (p *Plan) ReadsOnlyDefinitions() bool {
 	})
 }
 
+// OnlyReads reports whether select is the plan's only verb.
+func (p *Plan) OnlyReads() bool {
+	return !slices.ContainsFunc(p.Effects, func(e policy.Effect) bool { return e.Verb != verbSelect })
+}
+
 // CallsUserCode reports whether the plan calls a function that is not PostgreSQL's own.
 func (p *Plan) CallsUserCode() bool {
 	return slices.ContainsFunc(p.Effects, func(e policy.Effect) bool { return e.Verb == verbCall && e.Target.Segments[0].Name != systemSchema })

@@ -145,6 +145,9 @@ func (c *Catalog) Serial() uint64 {
 	return c.serial
 }
 
+// Relations is about how many of them users have made.
+func (c *Catalog) Relations() int { return len(c.top.index.relations) }
+
 // An Overlay is an immutable list of further entries; nil is the empty one.
 type Overlay struct {
 	below   *Overlay
