@@ -22,19 +22,20 @@ var dependencies = source{
 	select distinct p.oid, ` + dependedOn + `, p.class, coalesce(not p.whole, d.objsubid <> 0),
 		case when d.objsubid <> 0 and d.classid = 'pg_class'::regclass then
 			(select attname from pg_attribute where attrelid = d.objid and attnum = d.objsubid) end
-	from part p join pg_depend d on p.classid = d.classid and p.objid = d.objid ` + onUsersObject + ` order by 1, 4`,
+	from part p cross join lateral (select * from pg_depend where classid = p.classid and objid = p.objid ` + fence + `) d ` + onUsersObject + ` order by 1, 4`,
 	borrows: true,
 	entries: dependency,
 }
 
-// otherDependencies are those of casts, operators and every other class.
+// otherDependencies are those of casts, operators and every other class. They
+// are few, which the planner cannot tell.
 var otherDependencies = source{
 	group: common,
-	query: `select distinct null::oid, ` + dependedOn + `, '', d.objsubid <> 0, ''
-	from pg_depend d ` + onUsersObject + ` and d.classid = any (array(
+	query: `set local enable_seqscan = off; select distinct null::oid, ` + dependedOn + `, '', d.objsubid <> 0, ''
+	from (select * from pg_depend where classid = any (array(
 		select oid from pg_class where oid < 16384 and relkind = 'r' and relname not in
-		('pg_rewrite', 'pg_constraint', 'pg_attrdef', 'pg_trigger', 'pg_policy', 'pg_statistic_ext', 'pg_class', 'pg_proc', 'pg_type')))
-	order by 4`,
+		('pg_rewrite', 'pg_constraint', 'pg_attrdef', 'pg_trigger', 'pg_policy', 'pg_statistic_ext', 'pg_class', 'pg_proc', 'pg_type')
+	)) offset 0) d ` + onUsersObject + ` order by 4; set local enable_seqscan to default`,
 	entries: dependency,
 }
 

@@ -89,8 +89,12 @@ type reading struct {
 
 func (r reading) script() string {
 	var script strings.Builder
+	known := strings.NewReplacer(side, r.side, fence, "")
+	if len(r.only) > 0 {
+		known = strings.NewReplacer(side, r.side, fence, "offset 0")
+	}
 	for _, source := range r.sources {
-		rest := strings.ReplaceAll(source.query, side, r.side) + ";"
+		rest := known.Replace(source.query) + ";"
 		for rest != "" {
 			var before, owner string
 			before, rest, _ = strings.Cut(rest, "{")

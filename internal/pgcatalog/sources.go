@@ -48,6 +48,10 @@ func columnNames(table, numbers string) string {
 // PostgreSQL's own objects too.
 const side = "{side}"
 
+// fence makes the server look a subquery's rows up for each row outside it, when
+// only some shards are read. By itself it would go through the whole table.
+const fence = "{fence}"
+
 const users = ">= 16384"
 
 var sources = []source{
