@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -29,9 +30,13 @@ const (
 func (l *layout) addRepositories(dir string) error {
 	top := repositoryOf(dir)
 	for _, folder := range l.writable {
-		if folder != top {
-			if err := l.guardRepository(folder); err != nil {
-				return err
+		children, _ := subfolders(folder) // it may be a file
+		children = slices.DeleteFunc(children, func(child string) bool { return !isOwnRepository(child) })
+		for _, repository := range append(children, folder) {
+			if repository != top {
+				if err := l.guardRepository(repository); err != nil {
+					return err
+				}
 			}
 		}
 	}
@@ -62,6 +67,12 @@ func repositoryOf(dir string) string {
 		}
 	}
 	return ""
+}
+
+// isOwnRepository is for a folder that an earlier command may have made.
+func isOwnRepository(top string) bool {
+	info, err := os.Lstat(filepath.Join(top, ".git", "config"))
+	return err == nil && info.Mode().IsRegular() && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() && isFolder(filepath.Join(top, ".git"))
 }
 
 // mainRepository returns the git folder that a linked worktree belongs to. An agent

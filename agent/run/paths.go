@@ -40,7 +40,7 @@ func (l *layout) isWritable(path string) bool {
 	return slices.ContainsFunc(l.writable, func(folder string) bool { return within(resolved(path), folder) })
 }
 
-func (g *Gateway) paths(dir string, credentialFiles []string, options Options) ([]sandbox.Path, error) {
+func (g *Gateway) paths(dir string, credentialFiles []string, options Options) (*layout, error) {
 	l := &layout{writable: []string{dir}}
 	l.add(sandbox.Writable, dir)
 	for access, names := range map[sandbox.Access][]string{sandbox.Writable: options.Write, sandbox.ReadOnly: options.Read, sandbox.Hidden: options.Hide} {
@@ -87,7 +87,7 @@ func (g *Gateway) paths(dir string, credentialFiles []string, options Options) (
 	if err := l.addRepositories(dir); err != nil {
 		return nil, fmt.Errorf("cannot guard git's settings: %w", err)
 	}
-	return l.paths, nil
+	return l, nil
 }
 
 // howToMoveOut is for a gateway that has files where the command may write. Those

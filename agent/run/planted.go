@@ -2,9 +2,16 @@ package run
 
 import (
 	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
+
+	"github.com/wirelatch/wirelatch/internal/gitsweep"
+	"github.com/wirelatch/wirelatch/internal/sandbox"
 )
 
 // startupFiles make the user's own tools run commands on opening a folder. They
@@ -44,5 +51,38 @@ func (s survey) report(options Options) {
 	}
 	if slices.Sort(changed); changed != nil {
 		options.notify("changed during the run, and able to make your own tools run commands: %s", strings.Join(changed, ", "))
+	}
+}
+
+// surveyRepositories is for the git settings and hooks that no mount guards. Once the
+// command has ended, sweep switches off what it has added to them.
+func (l *layout) surveyRepositories(options Options) (sweep func() error) {
+	where := gitsweep.Options{Guarded: slices.Clone(l.named), Unswept: resolved(filepath.Join(os.Getenv("HOME"), homesDir))}
+	for _, path := range l.paths {
+		if path.Access == sandbox.Writable {
+			where.Folders = append(where.Folders, resolved(path.Name))
+		} else if path.Access == sandbox.Frozen {
+			if _, err := os.Lstat(path.Name); err == nil {
+				where.Guarded = append(where.Guarded, path.Name)
+			}
+		}
+	}
+	finish := gitsweep.Begin(where)
+	return func() error {
+		const mostNotes = 20
+		unheeded := make(chan os.Signal, 1) // a second Ctrl-C must not leave a hook behind
+		signal.Notify(unheeded, syscall.SIGINT, syscall.SIGHUP, syscall.SIGTERM)
+		defer signal.Stop(unheeded)
+		notes, err := finish()
+		if len(notes) > mostNotes {
+			notes = append(notes[:mostNotes], fmt.Sprintf("did likewise to %d more files", len(notes)-mostNotes))
+		}
+		for _, note := range notes {
+			options.notify("so that your own git runs nothing of the command's, %s", note)
+		}
+		if err != nil {
+			return fmt.Errorf("the command may have left settings or hooks for your own git to run; look before you use git here: %.2000q", err)
+		}
+		return nil
 	}
 }

@@ -3,6 +3,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,9 +63,11 @@ func Confined(ctx context.Context, find func() (*Gateway, error), options Option
 	}
 	environ, credentialFiles := gateway.variables(os.Environ(), options.Keep)
 	spec := sandbox.Spec{Command: options.Command, Env: environ, Dir: dir, HostSockets: options.HostSockets, Capture: gateway.capture}
-	if spec.Paths, err = gateway.paths(dir, credentialFiles, options); err != nil {
+	layout, err := gateway.paths(dir, credentialFiles, options)
+	if err != nil {
 		return 1, err
 	}
+	spec.Paths = layout.paths
 	if err := gateway.connect(&spec); err != nil {
 		return 1, err
 	}
@@ -72,7 +75,12 @@ func Confined(ctx context.Context, find func() (*Gateway, error), options Option
 		return 1, err
 	}
 	defer noteStartupFiles(dir).report(options)
-	return box.Run(ctx, spec)
+	sweep := layout.surveyRepositories(options)
+	code, err := box.Run(ctx, spec)
+	if left := sweep(); left != nil {
+		return cmp.Or(code, 1), errors.Join(err, left)
+	}
+	return code, err
 }
 
 // Unconfined replaces this process with the command, which gets the agent's

@@ -220,9 +220,9 @@ func TestChangesFromOutside(t *testing.T) {
 	m.outside(`echo hunter3 > ~/new; mv ~/new ~/secrets/token; mkdir ~/.aws; echo hunter3 > ~/.aws/credentials; sed -i '1i # hunter3' $WIRELATCH_CONFIG; touch go`)
 	wait(0)
 
-	m.write("private", "")
+	m.write("private/file", "")
 	_, wait = m.background(`touch ready; sleep 100`, "--hide", "private")
-	m.outside(`touch draft; mv draft private`)
+	m.outside(`rm -r private; mkdir private`)
 	wait(137, "private was replaced from outside")
 }
 

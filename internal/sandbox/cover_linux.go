@@ -84,6 +84,7 @@ func (r *root) guard(at place, n *node, attributes uint64) error {
 
 func (r *root) conceal(at place, n *node) error {
 	if !n.info.IsDir() {
+		r.takeLease(at, n)
 		return r.cover(at, func(stub place) error { return makeStub(stub, n.info) })
 	}
 	return at.mount(newMount("tmpfs", writable, "mode=0755"))(func(dir int) (err error) {

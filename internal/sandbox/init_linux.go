@@ -123,6 +123,9 @@ func (p *parent) prepare(files []*os.File) error {
 		return err
 	}
 	p.root = root
+	if leases := root.leases; leases != nil {
+		go func() { p.end(exitSignal+int(unix.SIGKILL), watchLeases(leases)) }()
+	}
 	go func() { p.end(exitSignal+int(unix.SIGKILL), root.watch()) }()
 	if err := os.Chdir(p.Dir); err != nil {
 		return err

@@ -20,6 +20,7 @@ type root struct {
 	covers  int
 	events  int // inotify
 	guarded map[event]guard
+	leases  []lease
 }
 
 // maxRebuilt bounds the entries of a rebuilt folder, since each is a mount.

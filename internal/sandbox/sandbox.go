@@ -80,7 +80,8 @@ const (
 	// Replaced is a read-only file of [Path.Text].
 	Replaced
 	// Hidden can be neither read nor replaced, and neither can the way to it.
-	// If it is replaced from outside, which uncovers it, the sandbox is killed.
+	// If it is replaced from outside, which uncovers it, the sandbox is killed:
+	// beforehand if it is a file on which the kernel gives a lease.
 	Hidden
 
 	// The last two only take away from a Writable folder, and so are safe for a
