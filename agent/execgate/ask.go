@@ -72,6 +72,8 @@ func realPath(name string) string {
 type silent struct{}
 
 func (silent) tell(string)   {}
+func (silent) meanwhile()    {}
+func (silent) allowed(bool)  {}
 func (silent) present() bool { return true }
 
 // Options say what commands are judged by.

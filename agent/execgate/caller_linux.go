@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -12,40 +11,66 @@ import (
 	"github.com/wirelatch/wirelatch/internal/seccomp"
 )
 
-const maxParents = 32
-
 // A caller is a thread that is stopped in an exec.
 type caller struct {
 	*seccomp.Call
-	listener seccomp.Listener
-	proc     int // its folder in /proc
+	worker *worker
+	proc   int // its folder in /proc
+
+	// root stands in for its own, unless it is nil.
+	root *file
 
 	tid, pid, parent int
-	innerPID         string // the number that it knows itself by
 	traced           bool
+	cmdline          int // or -1
 }
 
-func openCaller(l seccomp.Listener, n *seccomp.Call) (c *caller, err error) {
-	c = &caller{Call: n, listener: l, tid: int(n.Thread)}
+func (w *worker) openCaller(n *seccomp.Call) (c *caller, err error) {
+	c = &caller{Call: n, worker: w, tid: int(n.Thread), cmdline: -1}
 	if err := c.open(c.tid); err != nil {
 		return nil, err
 	}
-	var room [4096]byte
-	status, err := readAt(c.proc, "status", room[:])
-	if err == nil {
-		field := func(name string) string {
-			_, rest, _ := bytes.Cut(status, []byte("\n"+name+":"))
-			rest, _, _ = bytes.Cut(rest, []byte("\n"))
-			return string(rest[bytes.LastIndexByte(rest, '\t')+1:])
+	if w.root == nil {
+		if root, err := openPath(c.proc, "root", 0); err == nil && c.present() {
+			w.root = &root
+		} else if err == nil {
+			root.close()
 		}
-		c.traced, c.innerPID = field("TracerPid") != "0", field("NStgid")
-		c.parent, _ = strconv.Atoi(field("PPid")) // zero ends the chain
-		c.pid, err = strconv.Atoi(field("Tgid"))
 	}
-	if err != nil {
+	if c.root = w.root; !w.debugged.Load() && c.askPidfd() {
+		return c, nil
+	}
+	field := c.status()
+	c.traced = field("TracerPid") != "0"
+	c.parent, _ = strconv.Atoi(field("PPid")) // zero ends the chain
+	if c.pid, err = strconv.Atoi(field("Tgid")); err != nil {
 		c.close()
 	}
 	return c, err
+}
+
+// askPidfd is quicker than [caller.status], but tells of no tracer. It takes Linux 6.13.
+func (c *caller) askPidfd() bool {
+	const thread = unix.O_EXCL // PIDFD_THREAD
+	pidfd, err := unix.PidfdOpen(c.tid, thread)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(pidfd)
+	var info unix.PidfdInfo
+	err = unix.IoctlPidfdInfo(pidfd, &info)
+	c.pid, c.parent = int(info.Tgid), int(info.Ppid)
+	return err == nil
+}
+
+// status gives the last word of each line in /proc, or "" if the caller has gone.
+func (c *caller) status() (field func(name string) string) {
+	status, _ := readAt(c.proc, "status", make([]byte, 4096))
+	return func(name string) string {
+		_, rest, _ := bytes.Cut(status, []byte("\n"+name+":"))
+		rest, _, _ = bytes.Cut(rest, []byte("\n"))
+		return string(rest[bytes.LastIndexByte(rest, '\t')+1:])
+	}
 }
 
 func (c *caller) open(id int) (err error) {
@@ -53,47 +78,20 @@ func (c *caller) open(id int) (err error) {
 	return err
 }
 
-func (c *caller) close() { unix.Close(c.proc) }
-
-func (c *caller) present() bool { return c.listener.Waiting(c.Call) }
-
-// parents lists the caller's own program and its ancestors', up to the process
-// that the supervisor started. A fork that has started nothing counts once.
-func (s *supervisor) parents(c *caller) (programs []string) {
-	add := func(program string, err error) {
-		if err == nil && (len(programs) == 0 || programs[len(programs)-1] != program) {
-			programs = append(programs, program)
-		}
+func (c *caller) close() {
+	if unix.Close(c.proc); c.cmdline >= 0 {
+		unix.Close(c.cmdline)
 	}
-	add(linkAt(c.proc, "exe"))
-	for pid, depth := c.parent, 1; pid > 1 && int64(pid) != s.top.Load() && depth < maxParents; depth++ {
-		child := pid
-		if pid = parentOf(child); pid == s.self {
-			s.top.Store(int64(child))
-			break
-		}
-		add(linkAt(unix.AT_FDCWD, "/proc/"+strconv.Itoa(child)+"/exe"))
-	}
-	return programs
+	c.cmdline = -1
 }
 
-// parentOf returns zero for a process that has gone.
-func parentOf(pid int) int {
-	if process, err := unix.PidfdOpen(pid, 0); err == nil {
-		defer unix.Close(process)
-		var info unix.PidfdInfo
-		if unix.IoctlPidfdInfo(process, &info) == nil { // from Linux 6.13
-			return int(info.Ppid)
-		}
+func (c *caller) present() bool { return c.worker.listener.Waiting(c.Call) }
+
+// openCmdline opens what shows the arguments as they are when it is read.
+func (c *caller) openCmdline() {
+	if c.cmdline < 0 {
+		c.cmdline, _ = openToRead(c.proc, "cmdline") // what cannot be read does not match
 	}
-	stat, _ := readAt(unix.AT_FDCWD, "/proc/"+strconv.Itoa(pid)+"/stat", make([]byte, 128))
-	// The name, in brackets, may hold anything. The state and the parent follow it.
-	fields := strings.SplitN(string(stat[bytes.LastIndexByte(stat, ')')+1:]), " ", 4)
-	if len(fields) < 4 {
-		return 0
-	}
-	parent, _ := strconv.Atoi(fields[2])
-	return parent
 }
 
 // tell writes a line to the caller's standard error. It borrows the caller's own
@@ -145,13 +143,21 @@ func filesystemOf(fd int) int64 {
 	return stat.Type
 }
 
+func openToRead(dir int, name string) (int, error) {
+	return restarting(func() (int, error) { return unix.Openat(dir, name, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0) })
+}
+
 // readAt returns as much of the start of a file as one read puts in content.
 func readAt(dir int, name string, content []byte) ([]byte, error) {
-	fd, err := restarting(func() (int, error) { return unix.Openat(dir, name, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0) })
+	fd, err := openToRead(dir, name)
 	if err != nil {
 		return nil, err
 	}
 	defer unix.Close(fd)
+	return read(fd, content)
+}
+
+func read(fd int, content []byte) ([]byte, error) {
 	n, err := restarting(func() (int, error) { return unix.Read(fd, content) })
 	return content[:max(n, 0)], err
 }

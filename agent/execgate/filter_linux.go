@@ -13,9 +13,9 @@ import (
 
 // An abi is one way to make system calls. A process can use any that its kernel has.
 type abi struct {
-	arch                      uint32
-	execve, execveat, seccomp uint32
-	pointerSize               int
+	arch                              uint32
+	execve, execveat, seccomp, ptrace uint32
+	pointerSize                       int
 }
 
 func abis() []abi {
@@ -23,21 +23,22 @@ func abis() []abi {
 	switch runtime.GOARCH {
 	case "amd64":
 		return []abi{
-			{unix.AUDIT_ARCH_X86_64, 59, 322, 317, 8},
-			{unix.AUDIT_ARCH_X86_64, x32 | 520, x32 | 545, x32 | 317, 4},
-			{unix.AUDIT_ARCH_I386, 11, 358, 354, 4},
+			{unix.AUDIT_ARCH_X86_64, 59, 322, 317, 101, 8},
+			{unix.AUDIT_ARCH_X86_64, x32 | 520, x32 | 545, x32 | 317, x32 | 521, 4},
+			{unix.AUDIT_ARCH_I386, 11, 358, 354, 26, 4},
 		}
 	case "arm64":
-		return []abi{{unix.AUDIT_ARCH_AARCH64, 221, 281, 277, 8}, {unix.AUDIT_ARCH_ARM, 11, 387, 383, 4}}
+		return []abi{{unix.AUDIT_ARCH_AARCH64, 221, 281, 277, 117, 8}, {unix.AUDIT_ARCH_ARM, 11, 387, 383, 26, 4}}
 	}
 	return nil
 }
 
-// Filter stops each exec. It also refuses a second listener, which the kernel would
-// accept once the supervisor has died, and would then ask in its place. Its answer
-// to all other calls is a constant, so the kernel does not even run it for them.
+// Filter stops each exec, and each call that would give a process a tracer. It also
+// refuses a second listener, which the kernel would accept once the supervisor has
+// died, and would then ask in its place. Its answer to all other calls is a
+// constant, so the kernel does not even run it for them.
 func Filter() (program []bpf.RawInstruction) {
-	const numberAt, archAt, secondArgumentAt = 0, 4, 24
+	const numberAt, archAt, firstArgumentAt, secondArgumentAt = 0, 4, 16, 24
 	load := func(offset uint32) bpf.RawInstruction {
 		return bpf.RawInstruction{Op: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: offset}
 	}
@@ -49,8 +50,11 @@ func Filter() (program []bpf.RawInstruction) {
 	}
 	for _, a := range abis() {
 		program = append(program,
-			load(archAt), jump(unix.BPF_JEQ, a.arch, 0, 8),
+			load(archAt), jump(unix.BPF_JEQ, a.arch, 0, 14),
 			load(numberAt), jump(unix.BPF_JEQ, a.execve, 1, 0), jump(unix.BPF_JEQ, a.execveat, 0, 1),
+			answer(unix.SECCOMP_RET_USER_NOTIF),
+			jump(unix.BPF_JEQ, a.ptrace, 0, 5),
+			load(firstArgumentAt), jump(unix.BPF_JEQ, unix.PTRACE_TRACEME, 2, 0), jump(unix.BPF_JEQ, unix.PTRACE_ATTACH, 1, 0), jump(unix.BPF_JEQ, unix.PTRACE_SEIZE, 0, 5),
 			answer(unix.SECCOMP_RET_USER_NOTIF),
 			jump(unix.BPF_JEQ, a.seccomp, 0, 3),
 			load(secondArgumentAt), jump(unix.BPF_JSET, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, 0, 1),

@@ -48,12 +48,12 @@ func (f *file) close() { unix.Close(f.fd) }
 
 func (f *file) is(kind uint32) bool { return f.stat.Mode&unix.S_IFMT == kind }
 
-func (f *file) link() string { return "/proc/self/fd/" + strconv.Itoa(f.fd) }
+func (w *worker) nameOf(f *file) (string, error) { return linkAt(w.ownFiles, strconv.Itoa(f.fd)) }
 
 // realPath is the kernel's own name for the file. The name of one that is in no
 // folder is its maker's choice, and must not pass for a path.
-func (f *file) realPath() (string, error) {
-	name, err := linkAt(unix.AT_FDCWD, f.link())
+func (w *worker) realPath(f *file) (string, error) {
+	name, err := w.nameOf(f)
 	if trimmed, deleted := strings.CutSuffix(name, " (deleted)"); deleted || f.stat.Nlink == 0 {
 		if label, inMemory := strings.CutPrefix(trimmed, "/memfd:"); inMemory {
 			return unnamedDir + "memfd:" + strings.ReplaceAll(label, "/", "_"), err
@@ -73,6 +73,11 @@ func (c *caller) find(dir int, name string) (file, error) {
 		start = "root"
 	case dir != unix.AT_FDCWD:
 		start = "fd/" + strconv.Itoa(dir)
+	}
+	if start == "root" && c.root != nil {
+		if f, err := c.root.direct(name, true); !errors.Is(err, errIndirect) {
+			return f, err
+		}
 	}
 	at, err := openPath(c.proc, start, 0)
 	if errors.Is(err, unix.ENOENT) {
@@ -133,7 +138,7 @@ func (c *caller) step(at *file, name string, links *int) (next file, rest string
 			part = "."
 		}
 	}
-	if (part == "self" || part == "thread-self" || part == c.innerPID) && filesystemOf(at.fd) == unix.PROC_SUPER_MAGIC {
+	if filesystemOf(at.fd) == unix.PROC_SUPER_MAGIC && (part == "self" || part == "thread-self" || part == c.status()("NStgid")) {
 		return c.ownLink(rest)
 	}
 	if next, err = openPath(at.fd, part, unix.O_NOFOLLOW); err != nil || !next.is(unix.S_IFLNK) {

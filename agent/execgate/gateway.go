@@ -48,6 +48,12 @@ type Gateway struct {
 type asker interface {
 	tell(text string)
 	present() bool
+
+	// meanwhile may use the time that the gateway takes.
+	meanwhile()
+
+	// allowed hears whether the arguments mattered.
+	allowed(anyArguments bool)
 }
 
 // Connect returns [ErrNoEndpoint] if the agent needs no gate.
@@ -141,7 +147,7 @@ func (l *link) exchange(ctx context.Context, frame []byte, who asker) error {
 	if _, err := l.stream.Write(frame); err != nil {
 		return err
 	}
-	for {
+	for who.meanwhile(); ; {
 		kind, size, err := agentapi.ReadFrameHeader(l.reader)
 		if err != nil {
 			return err
@@ -151,6 +157,7 @@ func (l *link) exchange(ctx context.Context, frame []byte, who asker) error {
 		case err != nil:
 			return err
 		case kind == agentapi.FrameAllowed:
+			who.allowed(text == agentapi.AnyArguments)
 			return nil
 		case kind != agentapi.FrameHeld:
 			return &Refusal{text}

@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/wirelatch/wirelatch/internal/seccomp"
 )
 
 const (
@@ -56,19 +58,19 @@ func newMemory(tid int) *memory {
 
 func (m *memory) release() { spareMemories.Put(m) }
 
-func (c *caller) abi() abi {
+func abiOf(c *seccomp.Call) abi {
 	for _, a := range abis() {
-		if a.arch == c.Arch && (a.execve == c.Number || a.execveat == c.Number) {
+		if a.arch == c.Arch && (a.execve == c.Number || a.execveat == c.Number || a.ptrace == c.Number) {
 			return a
 		}
 	}
-	panic("the filter stopped a call that is no exec")
+	panic("the filter stopped a call that it should not")
 }
 
 // readName reads all of the call but its arguments, which most steps of a PATH
 // search never need. readArgs adds them.
 func (c *caller) readName(m *memory) (_ *call, readArgs func() error, err error) {
-	a, result := c.abi(), &call{dir: unix.AT_FDCWD}
+	a, result := abiOf(c.Call), &call{dir: unix.AT_FDCWD}
 	registers := c.Args
 	if c.Arch&(1<<31) == 0 { // a 32-bit kernel interface ignores the upper halves
 		for i := range registers {

@@ -1,6 +1,7 @@
 package execgate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -39,7 +40,7 @@ func (p *plan) sameOnAnyPath() string {
 	return p.command.Dir + "\x00" + first.Path + "\x00" + strings.Join(first.Args[1:], "\x00")
 }
 
-func (s *supervisor) plan(c *caller) (*plan, error) {
+func (w *worker) plan(c *caller) (*plan, error) {
 	m := newMemory(c.tid)
 	defer m.release()
 	call, readArgs, err := c.readName(m)
@@ -53,11 +54,14 @@ func (s *supervisor) plan(c *caller) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{command: agentapi.Command{Setting: agentapi.Setting{Home: s.Home, Project: s.Project, Traced: c.traced}}}
-	var unnamed, unknown error
-	p.command.Dir, unnamed = linkAt(c.proc, "cwd")
-	p.dir, unknown = inodeAt(c.proc, "cwd")
-	if err := errors.Join(unnamed, unknown); err != nil {
+	p := &plan{command: agentapi.Command{Setting: agentapi.Setting{Home: w.Home, Project: w.Project, Traced: c.traced}}}
+	dir, err := openPath(c.proc, "cwd", 0) // once, so that the folder that is named is the one that is verified
+	if err == nil {
+		p.dir = inodeOf(&dir.stat)
+		p.command.Dir, err = w.nameOf(&dir)
+		dir.close()
+	}
+	if err != nil {
 		f.close()
 		return nil, fmt.Errorf("its working folder cannot be read: %w", err)
 	}
@@ -65,10 +69,10 @@ func (s *supervisor) plan(c *caller) (*plan, error) {
 		f.close()
 		return nil, err
 	}
-	if err := p.follow(c, s.formats, f, call.kernelName(), call.args); err != nil {
+	if err := p.follow(c, f, call.kernelName(), call.args); err != nil {
 		return nil, err
 	}
-	p.command.Parents = s.parents(c)
+	p.command.Parents = w.parents(c)
 	p.payload, err = p.command.Encode()
 	return p, err
 }
@@ -95,18 +99,13 @@ func (c *caller) findProgram(dir int, name string) (file, error) {
 }
 
 // follow adds the file, which it closes, and each that it is handed to.
-func (p *plan) follow(c *caller, formats []format, f file, name string, args []string) error {
+func (p *plan) follow(c *caller, f file, name string, args []string) error {
 	for range maxInterpreters + 1 {
-		var head [headSize]byte
-		_, unreadable := readAt(unix.AT_FDCWD, f.link(), head[:])
-		if err := p.add(&f, name, args); err != nil {
+		next, cannotRun := c.worker.interpreterOf(&f, name, args)
+		if err := cmp.Or(p.add(c, &f, name, args), cannotRun); err != nil {
 			return err
 		}
-		next := interpreted(formats, name, &head, args)
 		if next == nil {
-			if unreadable == nil && string(head[:4]) != "\x7fELF" {
-				return kernelError(unix.ENOEXEC) // a shell then runs it as a script, and that is judged
-			}
 			p.image, p.args = inodeOf(&f.stat), args
 			return p.followLoader(c, args)
 		}
@@ -134,13 +133,13 @@ func (p *plan) followLoader(c *caller, args []string) error {
 		return err
 	}
 	p.opened = append(p.opened, namedFile{args[0], inodeOf(&f.stat)})
-	return p.add(&f, args[0], args)
+	return p.add(c, &f, args[0], args)
 }
 
 // add puts a program in the command, and closes its file.
-func (p *plan) add(f *file, name string, args []string) error {
+func (p *plan) add(c *caller, f *file, name string, args []string) error {
 	defer f.close()
-	resolved, err := f.realPath()
+	resolved, err := c.worker.realPath(f)
 	if err != nil {
 		return fmt.Errorf("the program's path cannot be read: %w", err)
 	}

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/wirelatch/wirelatch/internal/agentapi"
 	"github.com/wirelatch/wirelatch/internal/seccomp"
 )
 
@@ -34,11 +34,18 @@ type supervisor struct {
 	self     int
 	top      atomic.Int64 // the child of self that every caller descends from, once known
 
+	// byExtension is set if a file's name can give it an interpreter.
+	byExtension bool
+
+	// debugged is set once a gated process may have a tracer. Until then none is looked for.
+	debugged atomic.Bool
+
 	mu        sync.Mutex
 	workers   int
 	listening bool                  // one of them is
 	refused   map[int]refusal       // by thread
-	watched   map[int]chan struct{} // by thread; see [supervisor.launch]
+	likely    map[string]time.Time  // by [plan.paths]; see [launch]
+	watched   map[int]chan struct{} // by thread; see [supervisor.load]
 }
 
 type refusal struct {
@@ -55,6 +62,8 @@ var errNobodyLeft = errors.New("every gated process has ended")
 // any, and must not wait for children other than by their number.
 func Supervise(ctx context.Context, notices *os.File, options Options) (err error) {
 	s := &supervisor{Options: options, self: os.Getpid(), formats: readFormats(formatsDir), refused: map[int]refusal{}, watched: map[int]chan struct{}{}}
+	s.likely = map[string]time.Time{}
+	s.byExtension = slices.ContainsFunc(s.formats, func(f format) bool { return f.extension != "" })
 	s.Home, s.Project = realPath(s.Home), realPath(s.Project)
 	if s.listener, err = newListener(notices); err != nil {
 		return err
@@ -90,6 +99,12 @@ func (s *supervisor) work(ctx context.Context) {
 		return
 	}
 	defer restore()
+	w, err := s.newWorker()
+	if err != nil {
+		s.end(err)
+		return
+	}
+	defer w.close()
 	for stay := true; stay; {
 		n, err := nextCall(s.listener)
 		if n == nil {
@@ -102,12 +117,13 @@ func (s *supervisor) work(ctx context.Context) {
 		s.engage()
 		errno := unix.ENOSYS // as from the kernel, once the listener is closed
 		if ctx.Err() == nil {
-			errno = s.answer(ctx, n)
+			errno = w.answer(ctx, n)
 		}
 		// The next step of a PATH search comes at once, and should find this worker listening.
 		if stay = ctx.Err() == nil && s.listenAgain(); errno != 0 {
 			s.listener.Fail(n, errno)
 		}
+		w.breathe()
 	}
 }
 
@@ -162,27 +178,34 @@ func keepOnlyPtrace() (restore func(), _ error) {
 }
 
 // answer returns what the call is to fail with, or zero if it has been let go.
-func (s *supervisor) answer(ctx context.Context, n *seccomp.Call) unix.Errno {
-	if s.isWatched(n) {
+func (w *worker) answer(ctx context.Context, n *seccomp.Call) unix.Errno {
+	if w.isWatched(n) {
 		return restartCall
 	}
-	c, err := openCaller(s.listener, n)
+	if abiOf(n).ptrace == n.Number {
+		w.debugged.Store(true)
+		w.listener.Proceed(n)
+		return 0
+	}
+	looked := w.debugged.Load()
+	c, err := w.openCaller(n)
 	if err != nil {
 		return unix.EPERM
 	}
 	defer c.close()
-	p, err := s.plan(c)
+	p, err := w.plan(c)
 	if errno, ok := errors.AsType[kernelError](err); ok {
 		return unix.Errno(errno) // nothing could have started, so nobody is asked
 	}
 	if err == nil {
-		if !c.present() || s.wasRefused(c, p) {
+		if !c.present() || w.wasRefused(c, p) {
 			return unix.EPERM
 		}
-		if err = s.Gateway.judge(ctx, agentapi.FrameJudge, p.payload, c); err != nil {
-			s.noteRefused(c, p)
-		} else if err = s.launch(ctx, c, p); err == nil {
+		if err = (&launch{caller: c, plan: p}).run(ctx); err == nil {
 			return 0
+		} else if errors.Is(err, errUntraceable) && !looked && c.status()("TracerPid") != "0" {
+			w.debugged.Store(true) // by a process outside the gate
+			return w.answer(ctx, n)
 		}
 	}
 	if c.present() {

@@ -1,18 +1,19 @@
 package execgate
 
 import (
-	"context"
+	"errors"
 	"fmt"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/wirelatch/wirelatch/internal/agentapi"
 	"github.com/wirelatch/wirelatch/internal/seccomp"
 )
 
 // restartCall is the kernel's ERESTARTNOINTR.
 const restartCall = unix.Errno(513)
+
+var errUntraceable = errors.New("the process cannot be traced, so what it starts could not be verified")
 
 func ptrace(request, tid int, data uintptr) error {
 	if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(request), uintptr(tid), 0, data, 0, 0); errno != 0 {
@@ -21,19 +22,23 @@ func ptrace(request, tid int, data uintptr) error {
 	return nil
 }
 
-// launch lets an allowed call go on. The kernel reads the name and arguments
-// afresh, and another thread may have changed them, so the caller is traced until
-// it has become the new program, and that is checked before its first instruction.
-// An error means that the call is still stopped.
-func (s *supervisor) launch(ctx context.Context, c *caller, p *plan) error {
-	if c.traced { // a process has one tracer, and the gateway has accepted that
-		s.listener.Proceed(c.Call)
-		return nil
-	}
+// A stop is a caller that has been let into the kernel, and is stopped on its way out.
+type stop struct {
+	pid    int // or zero, if it has died
+	signal uintptr
+
+	// loaded is set if the exec worked. No instruction of the new program has run.
+	loaded, asPlanned bool
+}
+
+// load lets a call go on. The kernel reads the name and arguments afresh, and
+// another thread may have changed them, so the caller is traced until it has become
+// the new program, and that is checked. An error means that the call still waits.
+func (s *supervisor) load(c *caller, p *plan) (*stop, error) {
 	if _, err := restarting(func() (struct{}, error) {
 		return struct{}{}, ptrace(unix.PTRACE_SEIZE, c.tid, unix.PTRACE_O_TRACEEXEC|unix.PTRACE_O_EXITKILL)
 	}); err != nil {
-		return fmt.Errorf("the process cannot be traced, so what it starts could not be verified: %w", err)
+		return nil, fmt.Errorf("%w: %w", errUntraceable, err)
 	}
 	interrupted := make(chan struct{})
 	s.mu.Lock()
@@ -52,25 +57,26 @@ func (s *supervisor) launch(ctx context.Context, c *caller, p *plan) error {
 		delete(s.watched, c.tid)
 	}
 	s.mu.Unlock()
-	if err != nil || !status.Stopped() {
-		return nil // it has died
-	}
-	var signal uintptr
 	switch event := status >> 16; {
-	case event == unix.PTRACE_EVENT_EXEC && !p.matches(c, pid):
-		if err := s.Gateway.judge(ctx, agentapi.FrameSwapped, p.payload, silent{}); err != nil {
-			c.tell(inWords(err))
-		}
-		_ = unix.Kill(pid, unix.SIGKILL) // it cannot have been reaped
-		release(pid)
-		return nil
+	case err != nil || !status.Stopped():
+		return &stop{}, nil
+	case event == unix.PTRACE_EVENT_EXEC:
+		return &stop{pid: pid, loaded: true, asPlanned: p.matches(c, pid)}, nil
 	case event == 0:
-		signal = uintptr(status.StopSignal())
+		return &stop{pid: pid, signal: uintptr(status.StopSignal())}, nil
 	}
-	if ptrace(unix.PTRACE_DETACH, pid, signal) != nil {
-		release(pid)
+	return &stop{pid: pid}, nil
+}
+
+func (s *stop) resume() {
+	if s.pid != 0 && ptrace(unix.PTRACE_DETACH, s.pid, s.signal) != nil {
+		release(s.pid)
 	}
-	return nil
+}
+
+func (s *stop) kill() {
+	_ = unix.Kill(s.pid, unix.SIGKILL) // it cannot have been reaped
+	release(s.pid)
 }
 
 // release waits for a traced process that has been killed, which lets its parent hear of it.
@@ -79,7 +85,7 @@ func release(pid int) {
 }
 
 // isWatched reports a thread whose exec failed, and that made another
-// before [supervisor.launch] could stop it. The call must be sent back, by way of that
+// before [supervisor.load] could stop it. The call must be sent back, by way of that
 // stop, to be made again.
 func (s *supervisor) isWatched(n *seccomp.Call) bool {
 	s.mu.Lock()
@@ -100,12 +106,14 @@ func (p *plan) matches(c *caller, pid int) bool {
 		}
 	}
 	want := strings.Join(p.args, "\x00") + "\x00"
-	args, _ := readAt(c.proc, "cmdline", make([]byte, len(want)+1)) // what cannot be read does not match
+	c.openCmdline()
+	args, _ := read(c.cmdline, make([]byte, len(want)+1)) // what cannot be read does not match
 	image, _ := inodeAt(c.proc, "exe")
 	dir, _ := inodeAt(c.proc, "cwd")
 	if string(args) != want || image != p.image || dir != p.dir {
 		return false
 	}
+	c.root = nil
 	for _, planned := range p.opened {
 		f, err := c.find(unix.AT_FDCWD, planned.name)
 		if err != nil {

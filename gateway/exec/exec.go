@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"strings"
 	"sync"
 
 	"github.com/wirelatch/wirelatch/gateway"
@@ -44,9 +43,7 @@ type session struct {
 	reader   *bufio.Reader
 	large    chan struct{}
 
-	// signature is the part of the agent's token that must never be written down.
-	// An agent that is known by its tunnel has none.
-	signature string
+	call *web.APICall // which knows the agent's token
 
 	config    *config.Config
 	endpoints []*config.Endpoint // the agent's, in config
@@ -56,7 +53,7 @@ func (srv *server) serve(call *web.APICall) {
 	if call.Barred() {
 		return
 	}
-	s := &session{gate: call.Gate, identity: call.Identity}
+	s := &session{gate: call.Gate, identity: call.Identity, call: call}
 	if len(s.currentEndpoints()) == 0 {
 		call.Fail(http.StatusConflict, errNoEndpoint.Error(), "Its commands are not judged.")
 		return
@@ -72,10 +69,6 @@ func (srv *server) serve(call *web.APICall) {
 	}
 	defer conn.Close()
 	large, _ := srv.large.LoadOrStore(s.identity.Agent, make(chan struct{}, maxLarge))
-	authorization := call.Request.Header.Get("Authorization")
-	if dot := strings.LastIndexByte(authorization, '.'); dot >= 0 {
-		s.signature = authorization[dot+1:]
-	}
 	s.conn, s.reader, s.large = conn, bufio.NewReader(conn), large.(chan struct{})
 	if buffered.Reader.Buffered() > 0 {
 		return // frames may only follow the reply
@@ -109,12 +102,16 @@ func (s *session) answerNext(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if refusal := s.judge(ctx, kind, payload); refusal != nil {
+	byPaths, refusal := s.judge(ctx, kind, payload)
+	if refusal != nil {
 		failure := web.Failure{Failure: agentapi.Failure{Message: refusal.Error(), Hint: refusal.Hint()}, Refusal: refusal}
 		if refusal.Problem != nil {
 			failure.Hint = "It did not run."
 		}
 		return s.send(agentapi.FrameRefused, failure.Line())
+	}
+	if byPaths {
+		return s.send(agentapi.FrameAllowed, agentapi.AnyArguments)
 	}
 	return s.send(agentapi.FrameAllowed, "")
 }

@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
-	"github.com/wirelatch/wirelatch/credentials"
 	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/internal/agentapi"
 	"github.com/wirelatch/wirelatch/parsers/argv"
@@ -21,8 +19,10 @@ var (
 )
 
 // judge admits a command on each of the agent's exec endpoints. It is usual to have one.
-func (s *session) judge(ctx context.Context, kind agentapi.FrameKind, payload string) *gateway.Refusal {
-	action, traced := s.read(payload)
+// byPaths says that it was allowed at once, and whatever its arguments and setting.
+func (s *session) judge(ctx context.Context, kind agentapi.FrameKind, payload string) (byPaths bool, _ *gateway.Refusal) {
+	action, command := s.read(payload)
+	traced, waited := command.Traced, false
 	if kind != agentapi.FrameJudge {
 		action.Problem = errSwapped
 	}
@@ -30,7 +30,7 @@ func (s *session) judge(ctx context.Context, kind agentapi.FrameKind, payload st
 	if len(endpoints) == 0 {
 		action.Problem = errNoEndpoint
 		_, refusal := s.gate.Admit(ctx, &gateway.Request{Identity: s.identity, Protocol: "exec", Action: action})
-		return refusal
+		return false, refusal
 	}
 	for _, endpoint := range endpoints {
 		w := &waiter{session: s, payload: payload, traced: traced}
@@ -40,49 +40,37 @@ func (s *session) judge(ctx context.Context, kind agentapi.FrameKind, payload st
 		}
 		permit, refusal := s.gate.Admit(ctx, request)
 		if refusal != nil {
-			return refusal
+			return false, refusal
 		}
 		if w.waited { // for the approver's card; otherwise it would only repeat the decision
 			permit.Finish(gateway.Outcome{Status: "started"})
+			waited = true
 		}
 	}
-	return nil
+	return !waited && command.JudgedByPaths(), nil
 }
 
 // read gives rules the arguments as they are, and people the ones that they may see.
-func (s *session) read(payload string) (action policy.Action, traced bool) {
+func (s *session) read(payload string) (action policy.Action, command *argv.ExecCommand) {
 	sent, err := agentapi.DecodeCommand(payload)
 	if err != nil {
-		return policy.Action{Problem: err}, false
+		return policy.Action{Problem: err}, new(argv.ExecCommand)
 	}
-	command := &argv.ExecCommand{ExecSetting: argv.ExecSetting(sent.Setting)}
+	command = &argv.ExecCommand{ExecSetting: argv.ExecSetting(sent.Setting)}
 	for _, program := range sent.Programs {
 		command.Programs = append(command.Programs, argv.ExecProgram(program))
 	}
 	action = command.Action()
 	words := command.Words()
 	for i, word := range words {
-		words[i] = s.hide(s.gate.Redact(word)) // before quoting or masking can cut a secret in two
+		words[i] = s.call.Hide(s.gate.Redact(word)) // before quoting or masking can cut a secret in two
 	}
 	action.Text = argv.Quote(argv.Mask(words))
 	for i, param := range action.Params {
-		action.Params[i] = s.hide(param)
+		action.Params[i] = s.call.Hide(param)
 	}
-	if s.signature != "" && strings.Contains(payload, s.signature) {
-		for _, effect := range action.Effects {
-			if strings.Contains(effect.Target.String(), s.signature) {
-				return policy.Action{Text: action.Text, Problem: errors.New("the program's path holds the agent's token")}, false
-			}
-		}
-	}
-	return action, command.Traced
-}
-
-func (s *session) hide(text string) string {
-	if s.signature == "" {
-		return text
-	}
-	return strings.ReplaceAll(text, s.signature, credentials.Redacted)
+	s.call.Withhold(&action) // if the token is in a program's path
+	return action, command
 }
 
 // A waiter is a command that may be held.

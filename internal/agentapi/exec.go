@@ -36,6 +36,10 @@ const (
 	FrameRefused FrameKind = 'R'
 )
 
+// AnyArguments is the text of a FrameAllowed whose rules looked only at the programs' paths.
+// It promises nothing: the next command with those paths is judged like any other.
+const AnyArguments = "any arguments"
+
 const frameHeader = 5
 
 // ErrCommandTooLong is for a command past [MaxExecFrame] or [MaxExecWords].

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"strings"
+	"sync/atomic"
 
 	"github.com/wirelatch/wirelatch/policy"
 )
@@ -47,7 +48,13 @@ type ExecCommand struct {
 	// script's interpreter, or what the dynamic loader is told to load.
 	Programs []ExecProgram
 	ExecSetting
+
+	examined atomic.Bool
 }
+
+// JudgedByPaths reports whether all that has been asked of the command's action
+// follows from its programs' paths, so that other arguments would fare the same.
+func (c *ExecCommand) JudgedByPaths() bool { return !c.examined.Load() }
 
 // An ExecProgram is a file, and the arguments that it gets.
 type ExecProgram struct {
@@ -74,7 +81,7 @@ func (c *ExecCommand) Action() policy.Action {
 	add := func(file string, args []string, implied bool) {
 		action.Effects = append(action.Effects, policy.Effect{
 			Verb: Exec, Target: execSyntax.Target(strings.Split(file[1:], "/")...), Implied: implied,
-			Facts: &execFacts{name: path.Base(file), args: args, ExecSetting: &c.ExecSetting},
+			Facts: &execFacts{name: path.Base(file), args: args, ExecSetting: &c.ExecSetting, examined: &c.examined},
 		})
 	}
 	for _, p := range c.Programs {
@@ -85,8 +92,10 @@ func (c *ExecCommand) Action() policy.Action {
 		if p.Called != p.Path {
 			add(p.Called, p.Args[1:], true)
 		}
-		if applet, args := p.applet(); execIsFile(applet) && applet != p.Called {
-			add(applet, args, true)
+		if applet, args := p.applet(); applet != "" {
+			if c.examined.Store(true); execIsFile(applet) && applet != p.Called {
+				add(applet, args, true)
+			}
 		}
 	}
 	return action

@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/wirelatch/wirelatch/policy"
 )
@@ -12,9 +13,17 @@ type execFacts struct {
 	name string
 	args []string
 	*ExecSetting
+
+	// examined, unless it is nil, is set once a fact is read that the target does not settle.
+	examined *atomic.Bool
 }
 
-func (f *execFacts) Fact(name string) (policy.Value, error) { return execFactTable.Read(f, name) }
+func (f *execFacts) Fact(name string) (policy.Value, error) {
+	if f.examined != nil && name != "exec.name" {
+		f.examined.Store(true)
+	}
+	return execFactTable.Read(f, name)
+}
 
 var execFactTable = policy.FactTable[*execFacts]{
 	{Name: "exec.name", Type: policy.TypeString, Doc: "The last part of the effect's target, such as `rm`.",

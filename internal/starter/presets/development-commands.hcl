@@ -84,7 +84,7 @@ hold "discard-work" {
 hold "publish" {
   endpoints = [endpoint.commands]
   verbs     = ["exec"]
-  when = !contains(exec.args, "--dry-run") && (
+  when = (
     contains(["npm", "pnpm", "yarn", "bun", "cargo", "poetry", "uv", "hatch", "flit", "deno", "vsce"], exec.name) &&
     anytrue([for word in exec.operands : contains(["publish", "unpublish", "deprecate", "yank"], word)]) &&
     !contains(["run", "test", "add", "install", "exec"], exec.subcommand) ||
@@ -92,7 +92,7 @@ hold "publish" {
     !contains(["run", "exec"], exec.subcommand) && (contains(exec.operands, "push") || contains(exec.flags, "--push")) ||
     exec.name == "twine" && contains(exec.operands, "upload") ||
     exec.name == "mvn" && contains(exec.operands, "deploy")
-  )
+  ) && !contains(exec.args, "--dry-run")
   reason = "It publishes, which cannot be taken back"
 }
 
