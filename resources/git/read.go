@@ -49,6 +49,9 @@ func (r *repository) planRead(c *argv.GitCommand) []string {
 			return words(c.Words(), list(r.commit(c.Operands[0])), dashed(r.pathspecs(words(c.Operands[1:], c.Paths))))
 		}
 	case "status", "ls-files", "check-ignore", "submodule status":
+		if c.Name == "status" && r.stat(".gitmodules") == nil { // git then enters no nested repository, so none need be disarmed
+			return words(c.Words(), list("--ignore-submodules=dirty"), dashed(r.pathspecs(words(c.Operands, c.Paths))))
+		}
 		r.entries()
 		return words(c.Words(), dashed(r.pathspecs(words(c.Operands, c.Paths))))
 	case "describe":
