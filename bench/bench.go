@@ -18,6 +18,8 @@ type bench struct {
 	rounds     int
 	work       *regexp.Regexp
 
+	rest time.Duration // before each run that is timed by itself
+
 	settings string   // more for the gateway block
 	heading  string   // of a table whose head is not yet printed
 	notes    []string // to print below the suite's tables

@@ -20,7 +20,7 @@ func (b *bench) latencies(ctx context.Context, tasks ...task) error {
 		if !b.work.MatchString(task.work) {
 			continue
 		}
-		times, err := sample(ctx, b.allRounds(), task.step)
+		times, err := b.sample(ctx, b.allRounds(), task.step)
 		if err != nil {
 			return fmt.Errorf("%s: %w", task.work, err)
 		}
@@ -32,11 +32,12 @@ func (b *bench) latencies(ctx context.Context, tasks ...task) error {
 func (b *bench) allRounds() time.Duration { return b.duration * time.Duration(b.rounds) }
 
 // sample returns the milliseconds of each run of step, after one to warm up.
-func sample(ctx context.Context, duration time.Duration, step step) (times []float64, err error) {
+func (b *bench) sample(ctx context.Context, duration time.Duration, step step) (times []float64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, duration+patience)
 	defer cancel()
 	err = step(ctx)
 	for end := time.Now().Add(duration); err == nil && (times == nil || time.Now().Before(end)); {
+		time.Sleep(b.rest)
 		began := time.Now()
 		err = step(ctx)
 		times = append(times, milliseconds(time.Since(began)))

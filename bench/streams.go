@@ -71,7 +71,7 @@ func (b *bench) eventDelay(ctx context.Context, f feed, others int) (float64, er
 		return 0, err
 	}
 	lines := bufio.NewReader(stream)
-	times, err := sample(ctx, b.duration, func(context.Context) error {
+	times, err := b.sample(ctx, b.duration, func(context.Context) error {
 		id := strings.ToLower(rand.Text())
 		go func() { // the server's answer to this is no part of the delay
 			if err := f.publish(ctx, id); err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"time"
 
 	"github.com/wirelatch/wirelatch/internal/agentapi"
 )
@@ -62,7 +63,7 @@ func benchTools(ctx context.Context, b *bench) error {
 	tool := func(name string) step {
 		return func(ctx context.Context) error { return succeeded(agent.RunTool(ctx, agentapi.ToolCall{Tool: name})) }
 	}
-	return b.latencies(ctx,
+	err = b.latencies(ctx,
 		task{"true, directly", directly("true")},
 		task{"true, as an unsandboxed tool", tool("unsandboxed")},
 		task{"true, in a sandbox", tool("sandboxed")},
@@ -73,6 +74,17 @@ func benchTools(ctx context.Context, b *bench) error {
 		task{"git status, through the gateway", func(ctx context.Context) error {
 			return succeeded(agent.Git(ctx, agentapi.GitCall{Repository: "work/app", Args: []string{"status"}}))
 		}},
+	)
+	if err != nil {
+		return err
+	}
+	// An agent thinks between its calls, and the next sandbox is made meanwhile.
+	b.rest = 20 * time.Millisecond
+	return b.latencies(ctx,
+		task{"true, directly, after a rest", directly("true")},
+		task{"true, in a sandbox, after a rest", tool("sandboxed")},
+		task{"true, with a root to write, after a rest", tool("writing")},
+		task{"true, with the network, after a rest", tool("networked")},
 	)
 }
 

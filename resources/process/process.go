@@ -55,16 +55,37 @@ type Result struct {
 	StdoutCut, StderrCut, TimedOut bool
 }
 
-// Run waits for the program, and then kills whatever it left running. An error
-// means that it did not start, or that ctx ended.
+// Run is [Start] and [Process.Wait].
 func Run(ctx context.Context, spec Spec) (Result, error) {
+	if err := ctx.Err(); err != nil {
+		return Result{}, err
+	}
+	p, err := Start(spec)
+	if err != nil {
+		return Result{}, err
+	}
+	return p.Wait(ctx, spec.Timeout)
+}
+
+// A Process is a program that must be waited for.
+type Process struct {
+	cmd            *exec.Cmd
+	stop           context.CancelFunc
+	stdout, stderr *capped
+	mark           string
+	maxOutput      int
+}
+
+// Start leaves the spec's Timeout to [Process.Wait].
+func Start(spec Spec) (*Process, error) {
 	keepDescriptors.Do(closeInheritedOnExec)
-	limited, cancel := context.WithTimeout(ctx, spec.Timeout)
-	defer cancel()
-	stdout, stderr := &capped{room: spec.MaxOutput + margin}, &capped{room: spec.MaxOutput + margin}
-	mark := "WIRELATCH_JOB=" + rand.Text()
-	cmd := exec.CommandContext(limited, spec.Argv[0], spec.Argv[1:]...)
-	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = append(slices.Clip(spec.Env), mark), spec.Dir, stdout, stderr
+	running, stop := context.WithCancel(context.Background())
+	cmd := exec.CommandContext(running, spec.Argv[0], spec.Argv[1:]...)
+	p := &Process{
+		cmd: cmd, stop: stop, mark: "WIRELATCH_JOB=" + rand.Text(), maxOutput: spec.MaxOutput,
+		stdout: &capped{room: spec.MaxOutput + margin}, stderr: &capped{room: spec.MaxOutput + margin},
+	}
+	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = append(slices.Clip(spec.Env), p.mark), spec.Dir, p.stdout, p.stderr
 	cmd.ExtraFiles, cmd.WaitDelay = spec.Files, grace
 	if len(spec.Stdin) > 0 {
 		cmd.Stdin = bytes.NewReader(spec.Stdin)
@@ -72,26 +93,37 @@ func Run(ctx context.Context, spec Spec) (Result, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // which also leaves it no terminal to ask at
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
 	if err := cmd.Start(); err != nil {
-		return Result{}, err
+		stop()
+		return nil, err
 	}
+	return p, nil
+}
+
+// Wait waits for the program, and then kills whatever it left running. An error means that ctx ended.
+func (p *Process) Wait(ctx context.Context, timeout time.Duration) (Result, error) {
+	defer p.stop()
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	defer context.AfterFunc(limited, p.stop)()
+	cmd, stdout, stderr := p.cmd, p.stdout, p.stderr
 	err := cmd.Wait()
 	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // the group is usually empty
 	if limited.Err() != nil || errors.Is(err, exec.ErrWaitDelay) {
-		killMarked(mark)
+		killMarked(p.mark)
 	}
 	if ctx.Err() != nil || cmd.ProcessState == nil {
 		return Result{}, errors.Join(ctx.Err(), err)
 	}
 	result := Result{
 		Stdout: stdout.kept, Stderr: stderr.kept, StdoutCut: stdout.cut, StderrCut: stderr.cut,
-		ExitCode: cmd.ProcessState.ExitCode(), MaxOutput: spec.MaxOutput,
+		ExitCode: cmd.ProcessState.ExitCode(), MaxOutput: p.maxOutput,
 	}
 	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		result.ExitCode = exitSignal + int(status.Signal())
 	}
 	if err != nil && limited.Err() != nil {
 		result.TimedOut, result.ExitCode = true, exitTimedOut
-		result.Notes = []string{fmt.Sprintf("it was stopped after %s; give it less to do at once", spec.Timeout)}
+		result.Notes = []string{fmt.Sprintf("it was stopped after %s; give it less to do at once", timeout)}
 	}
 	return result, nil
 }

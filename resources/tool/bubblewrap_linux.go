@@ -3,16 +3,12 @@ package tool
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -21,7 +17,11 @@ import (
 )
 
 const (
-	firstExtraFD = 3
+	// The descriptors that bubblewrap gets. Those between are the bridge's.
+	infoFD, mountedFD, firstCopyFD = 3, 6, 7
+
+	// Among the arguments, emptyFile stands for the file that each hidden one is covered by.
+	emptyFile = "\x00"
 
 	filesFolder = "/files"
 	bundleFile  = "/run/wirelatch/ca.pem"
@@ -30,51 +30,46 @@ const (
 	systemFiles = "/usr /bin /sbin /lib /lib64 /nix/store /etc/alternatives /etc/ld.so.cache /etc/localtime /etc/passwd /etc/group"
 )
 
-// bubblewrap gathers the arguments that make a sandbox.
+// bubblewrap describes a sandbox, of which any number can be made.
 type bubblewrap struct {
 	args   []string
 	frozen []string // made read-only once all that is in them is mounted
 	shared []string // real paths that are seen whole
+	mounts []mounting
+	copies []copied
 
-	empty func() string // a file, to stand for each that is hidden
+	// wanted is what the bridge hands out, if there is one.
+	wanted string
+}
+
+// A mounting shows source at target, or covers target if there is no source.
+type mounting struct {
+	source, target string
+	writable       bool
+}
+
+// A copied file costs less than a mount.
+type copied struct {
+	open    func() (*os.File, error)
+	version string
 }
 
 func (b *bubblewrap) add(args ...string) { b.args = append(b.args, args...) }
 
 // confine runs the tool in namespaces of its own, with no network and no privilege.
-func (l *launch) confine(ctx context.Context) (process.Result, error) {
-	program, err := process.Find("bwrap", process.SearchPath(l.allRoots()...))
+func (l *launch) confine(ctx context.Context) (result process.Result, err error) {
+	b, err := l.describe()
 	if err != nil {
-		return process.Result{}, errNoSandbox("bubblewrap is not installed")
+		return result, err
 	}
-	info, infoWriter, err := os.Pipe()
-	if err != nil {
-		return process.Result{}, err
-	}
-	defer info.Close()
-	defer infoWriter.Close()
-	l.spec.Files = []*os.File{infoWriter, nil} // the second is the bridge's
-	b := &bubblewrap{frozen: []string{"/"}}
-	b.empty = sync.OnceValue(l.emptyFile)
-	b.add(program, "--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--info-fd", "3")
-	b.add("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--dir", filesFolder, "--chdir", l.startFolder(filesFolder))
-	l.mountSystem(b)
-	for _, v := range l.views {
-		for _, m := range v.mounts {
-			b.mount(filepath.Join(v.root.Path, m.path), filepath.Join(filesFolder, v.root.Endpoint, m.path), m)
+	if b.wanted != "" {
+		result, err = l.runBridged(ctx, b)
+	} else {
+		l.spec.Argv, l.spec.Env = slices.Concat([]string{"--"}, l.spec.Argv), append(l.spec.Env, l.Env...)
+		var s *box
+		if s, err = b.start(l.spec); err == nil {
+			result, err = s.wait(ctx, l.Timeout, l.canWrite())
 		}
-	}
-	l.spec.Dir, l.spec.Env = "/", append(l.spec.Env, "HOME=/tmp")
-	if err := l.bridge(ctx, b); err != nil {
-		return process.Result{}, err
-	}
-	for _, folder := range b.frozen {
-		b.add("--remount-ro", folder)
-	}
-	l.spec.Argv = slices.Concat(b.args, []string{"--"}, l.spec.Argv)
-	result, err := l.start(ctx)
-	if infoWriter.Close(); l.canWrite() {
-		awaitEnd(info)
 	}
 	if why, failed := bytes.CutPrefix(result.Stderr, []byte("bwrap: ")); failed && result.ExitCode == 1 {
 		return process.Result{}, errNoSandbox(fmt.Sprintf("%.300s", bytes.TrimSpace(why)))
@@ -82,14 +77,28 @@ func (l *launch) confine(ctx context.Context) (process.Result, error) {
 	return result, err
 }
 
-// emptyFile lasts as long as the run. If it cannot be made, bubblewrap fails for want of it.
-func (l *launch) emptyFile() string {
-	path := filepath.Join(os.TempDir(), "wirelatch-tool-"+rand.Text())
-	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
-		file.Close()
-		l.afterwards(func() { os.Remove(path) })
+func (l *launch) describe() (*bubblewrap, error) {
+	program, err := process.Find("bwrap", l.searchPath)
+	if err != nil {
+		return nil, errNoSandbox("bubblewrap is not installed")
 	}
-	return path
+	b := &bubblewrap{frozen: []string{"/"}}
+	b.add(program, "--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--info-fd", strconv.Itoa(infoFD))
+	b.add("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--dir", filesFolder, "--chdir", l.startFolder(filesFolder))
+	l.mountSystem(b)
+	for _, v := range l.views {
+		for _, m := range v.mounts {
+			b.mount(filepath.Join(v.root.Path, m.path), filepath.Join(filesFolder, v.root.Endpoint, m.path), m)
+		}
+	}
+	l.spec.Env = append(l.spec.Env, "HOME=/tmp")
+	if err := l.bridge(b); err != nil {
+		return nil, err
+	}
+	for _, folder := range b.frozen {
+		b.add("--remount-ro", folder)
+	}
+	return b, nil
 }
 
 func (b *bubblewrap) mount(source, target string, m mount) {
@@ -100,10 +109,12 @@ func (b *bubblewrap) mount(source, target string, m mount) {
 		b.add("--ro-bind", source, target)
 	case m.dir:
 		b.add("--tmpfs", target)
-		b.frozen = append(b.frozen, target)
+		b.frozen, source = append(b.frozen, target), ""
 	default:
-		b.add("--ro-bind", b.empty(), target) // rather than an error, which would fail a whole search
+		b.add("--ro-bind", emptyFile, target) // rather than an error, which would fail a whole search
+		source = ""
 	}
+	b.mounts = append(b.mounts, mounting{source, target, m.access == writable})
 }
 
 // mountSystem shows the system's programs and the tool's own files, but no root
@@ -114,8 +125,8 @@ func (l *launch) mountSystem(b *bubblewrap) {
 			b.add("--symlink", target, path)
 		} else if info, err := os.Stat(path); err == nil && info.IsDir() {
 			b.share(path)
-		} else if file, err := os.Open(path); err == nil {
-			l.copyIn(b, file, path)
+		} else if err == nil && unix.Access(path, unix.R_OK) == nil {
+			b.copyIn(path, fmt.Sprint(info.Size(), info.ModTime().UnixNano()), func() (*os.File, error) { return os.Open(path) })
 		}
 	}
 	for _, path := range l.Mounts {
@@ -143,43 +154,14 @@ func (l *launch) mountSystem(b *bubblewrap) {
 	}
 }
 
-// copyIn takes over a file. A copy costs less than a mount.
-func (l *launch) copyIn(b *bubblewrap, file *os.File, path string) {
-	l.afterwards(func() { file.Close() })
-	b.add("--file", strconv.Itoa(firstExtraFD+len(l.spec.Files)), path)
-	l.spec.Files = append(l.spec.Files, file)
+func (b *bubblewrap) copyIn(path, version string, open func() (*os.File, error)) {
+	b.add("--file", strconv.Itoa(firstCopyFD+len(b.copies)), path)
+	b.copies = append(b.copies, copied{open, version})
 }
 
 func (b *bubblewrap) share(path string) {
-	b.add("--ro-bind", path, path)
+	b.mount(path, path, mount{access: readOnly})
 	b.shared = append(b.shared, path)
 }
 
 func (b *bubblewrap) shows(path string) bool { return within(b.shared, path) }
-
-// awaitEnd waits until the sandbox's first process has ended, which it does only
-// after all the others. Until then, one of them could still write.
-func awaitEnd(info *os.File) {
-	var sandbox struct {
-		PID int `json:"child-pid"`
-	}
-	const patience = 10 * time.Second
-	deadline := time.Now().Add(patience)
-	if info.SetReadDeadline(deadline) != nil || json.NewDecoder(info).Decode(&sandbox) != nil {
-		return // it never started
-	}
-	first, err := unix.PidfdOpen(sandbox.PID, 0)
-	if err == nil {
-		defer unix.Close(first)
-	}
-	for ; time.Now().Before(deadline); pause(first) {
-		if status, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", sandbox.PID)); err != nil || bytes.Contains(status, []byte(") Z ")) {
-			return
-		}
-	}
-}
-
-// pause lasts a millisecond, or until the process ends. With no descriptor for it, it is only a sleep.
-func pause(pidfd int) {
-	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, 1) //nolint:gosec // descriptors are small
-}

@@ -49,6 +49,11 @@ type launch struct {
 	spec  process.Spec
 	views []*view
 
+	searchPath []string
+
+	// repeats is set if the same call is likely to come again.
+	repeats bool
+
 	// guarded is set if each name is judged before the tool makes it, which leaves nothing to sweep up.
 	guarded  bool
 	refusing sync.Mutex
@@ -60,7 +65,7 @@ type launch struct {
 func (l *launch) afterwards(cleanup func()) { l.cleanups = append(l.cleanups, cleanup) }
 
 func run(ctx context.Context, call *resources.Call, job Job) (process.Result, error) {
-	l := &launch{Tool: call.Declared.Tool, call: call}
+	l := &launch{Tool: call.Declared.Tool, call: call, repeats: job.View != ""}
 	defer func() {
 		for _, cleanup := range slices.Backward(l.cleanups) {
 			cleanup()
@@ -115,14 +120,14 @@ func (l *launch) prepare(job Job) (err error) {
 		l.afterwards(func() { root.Close() })
 		l.views = append(l.views, &view{root: root, writes: writes})
 	}
-	folders := process.SearchPath(l.allRoots()...)
-	program, err := process.Find(l.Command[0], folders)
+	l.searchPath = process.SearchPath(l.allRoots()...)
+	program, err := process.Find(l.Command[0], l.searchPath)
 	if err != nil {
 		return resources.Fail(http.StatusBadGateway, "Retrying will not help.", "%v", err)
 	}
 	l.spec = process.Spec{
 		Argv: slices.Concat([]string{program}, l.Command[1:], job.Args), Timeout: l.Timeout, MaxOutput: l.MaxOutput,
-		Env: []string{"PATH=" + strings.Join(folders, ":"), "LANG=C.UTF-8", "TERM=dumb", "NO_COLOR=1"},
+		Env: []string{"PATH=" + strings.Join(l.searchPath, ":"), "LANG=C.UTF-8", "TERM=dumb", "NO_COLOR=1"},
 	}
 	l.spec.Stdin, err = io.ReadAll(l.call.Body)
 	return err

@@ -27,34 +27,72 @@ func arguments() []string
 // Initialisation keeps to one thread, and what is surrendered is that thread's.
 func init() { //nolint:gochecknoinits // being early is the point
 	args := arguments()
-	if len(args) < 3 || args[0] != Path {
+	if len(args) != 2 || args[0] != Path {
 		return
 	}
 	complaint := "the tool was not run, since its sandbox could not be given a network or a guard for names: "
 	err := handOut(args[1])
 	if err == nil {
-		complaint, err = "the tool could not be started: ", syscall.Exec(args[2], args[2:], syscall.Environ())
+		complaint, err = "the tool could not be started: ", obey()
 	}
 	println("wirelatch: " + complaint + err.Error() + "; tell the operator")
 	syscall.Exit(1)
 }
 
+// obey returns only if it fails. An order that is cut short is none.
+func obey() error {
+	var data []byte
+	for room := make([]byte, 16<<10); ; {
+		n, err := syscall.Read(FD, room)
+		if n == 0 {
+			break
+		}
+		if err != nil && err != syscall.EINTR { //nolint:errorlint // a bare errno
+			return err
+		}
+		data = append(data, room[:max(n, 0)]...)
+	}
+	var order Order
+	for start, end := 0, 1; end < len(data); end++ {
+		if data[end] != 0 {
+			continue
+		}
+		switch word := string(data[start+1 : end]); data[start] {
+		case argument:
+			order.Argv = append(order.Argv, word)
+		case variable:
+			order.Env = append(order.Env, word)
+		case input:
+			if err := syscall.Dup3(InputFD, syscall.Stdin, 0); err != nil {
+				return err
+			}
+		case complete:
+			return syscall.Exec(order.Argv[0], order.Argv, append(order.Env, syscall.Environ()...))
+		}
+		start = end + 1
+	}
+	return syscall.ECANCELED
+}
+
 // handOut sends descriptors in the order wanted. The tool inherits none of them.
 func handOut(wanted string) error {
 	syscall.CloseOnExec(FD)
-	var fds []int
+	syscall.CloseOnExec(InputFD)
+	top, err := openFolder("/")
+	if err != nil {
+		return err
+	}
+	fds := []int{top}
 	for _, letter := range wanted {
-		makers := []func() (int, error){listen}
+		maker := listen
 		if letter == Names {
-			makers = []func() (int, error){surrenderNames, func() (int, error) { return openFolder("/") }}
+			maker = surrenderNames
 		}
-		for _, maker := range makers {
-			fd, err := maker()
-			if err != nil {
-				return err
-			}
-			fds = append(fds, fd)
+		fd, err := maker()
+		if err != nil {
+			return err
 		}
+		fds = append(fds, fd)
 	}
 	return syscall.Sendmsg(FD, []byte{0}, syscall.UnixRights(fds...), nil, 0)
 }
