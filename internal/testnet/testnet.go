@@ -75,7 +75,7 @@ func shell(script string, args ...string) error {
 	return nil
 }
 
-// A Machine has its own network, processes and /run, and is root of those.
+// A Machine has its own network, processes, /run and /var/tmp, and is root of those.
 type Machine struct {
 	// Dir is its home, where its commands start.
 	Dir string
@@ -94,6 +94,7 @@ mount --bind hosts /etc/hosts; mount -t proc proc /proc
 resolver=$(readlink -m /etc/resolv.conf); mount -t tmpfs tmpfs /run
 [ -e "$resolver" ] || install -D /dev/null "$resolver"
 mount --bind resolv.conf "$resolver"
+case $PWD in /var/tmp/*) ;; *) mount -t tmpfs tmpfs /var/tmp; esac
 echo ready; exec cat`
 
 // NewMachine links a machine to this namespace with that MTU. Dir must be empty.
