@@ -46,6 +46,7 @@ func TestAnAgentLeavesConnectionsForOthers(t *testing.T) {
 		"a database's limit": {"alter database %s connection limit 12", "", "the last connections of database test", 0, 9},
 		"with other clients": {"alter database %s connection limit 12", "", "it allows 12", 5, 5},
 		"hidden activity":    {"alter database %s connection limit 12; revoke select on pg_stat_activity from public", "", "it allows 12", 0, 9},
+		"the endpoint's own": {"alter database %s connection limit 14", "max_agent_connections = 11", "an agent 11 connections", 0, 11},
 	} {
 		t.Run(name, func(t *testing.T) {
 			db := pgtest.New(t)

@@ -59,6 +59,7 @@ func decodePostgres(b *block, e *Endpoint) {
 			IdleInTransaction: b.serverLimit("idle_in_transaction_timeout", 5*time.Minute),
 		},
 	}
+	e.Postgres.MaxAgentConnections = b.count("max_agent_connections", 0)
 	if idle := e.Postgres.Limits.IdleInTransaction; idle != 0 && idle <= approvals.MaxWaitInTransaction {
 		b.fail(b.at("idle_in_transaction_timeout"), "a hold inside a transaction waits up to %v, so this must be longer", approvals.MaxWaitInTransaction)
 	}
