@@ -70,21 +70,25 @@ func newFleet(t *testing.T, holdAttributes, more string) *fleet {
 // A machine has a state folder of its own, and may run a gateway.
 type machine struct {
 	*fleet
-	dir, postgres, proxy string
-	env                  []string
-	gateway              *exec.Cmd
+	dir, settings   string
+	postgres, proxy string
+	console         string // its URL
+	env             []string
+	gateway         *exec.Cmd
 }
 
 func (f *fleet) machine(settings string) *machine {
-	m := &machine{fleet: f, dir: f.TempDir(), env: []string{"STATE_URL=" + f.state.OwnerURL(), "STATE_KEY=" + stateKey}}
+	m := &machine{fleet: f, dir: f.TempDir(), env: []string{"STATE_URL=" + f.state.OwnerURL(), "STATE_KEY=" + stateKey, "TZ=UTC"}}
 	m.configure(settings)
 	return m
 }
 
 func (m *machine) configure(settings string) {
 	m.postgres, m.proxy = gatewaytest.FreeAddress(m), gatewaytest.FreeAddress(m)
+	console := gatewaytest.FreeAddress(m)
+	m.settings, m.console = settings, "http://"+strings.Replace(console, "127.0.0.1", "localhost", 1)
 	text := fmt.Sprintf("gateway {\npostgres = %q\nproxy = %q\nconsole = %q\n%s\n}\n%s",
-		m.postgres, m.proxy, gatewaytest.FreeAddress(m), settings, m.policy)
+		m.postgres, m.proxy, console, settings, m.policy)
 	m.must(os.WriteFile(filepath.Join(m.dir, "wirelatch.hcl"), []byte(text), 0o600))
 }
 
@@ -176,6 +180,11 @@ func (m *machine) kill() {
 	_ = m.gateway.Wait()
 }
 
+func (m *machine) stop() {
+	m.must(m.gateway.Process.Signal(os.Interrupt))
+	m.must(m.gateway.Wait())
+}
+
 func (f *fleet) pair() (a, b *machine) {
 	a, b = f.machine(shared), f.machine(shared)
 	serve(a, b)
@@ -185,15 +194,19 @@ func (f *fleet) pair() (a, b *machine) {
 // A login is what an agent keeps of `wirelatch env`.
 type login struct{ token, caFile string }
 
-func (m *machine) login() login {
+func (m *machine) login(flags ...string) login {
 	var env map[string]string
 	dir := m.TempDir()
-	m.must(json.Unmarshal([]byte(m.run("env", "coder", "--format", "json", "--dir", dir)), &env))
+	m.must(json.Unmarshal([]byte(m.run(append([]string{"env", "coder", "--format", "json", "--dir", dir}, flags...)...)), &env))
 	return login{env["WIRELATCH_TOKEN"], filepath.Join(dir, "ca.pem")}
 }
 
 func (m *machine) dial(l login) (*pgconn.PgConn, error) {
-	return pgconn.Connect(m.Context(), fmt.Sprintf("postgres://coder:%s@%s/db?sslmode=verify-full&sslrootcert=%s", l.token, m.postgres, l.caFile))
+	mode := "verify-full&sslrootcert=" + l.caFile
+	if l.caFile == "" {
+		mode = "disable"
+	}
+	return pgconn.Connect(m.Context(), fmt.Sprintf("postgres://coder:%s@%s/db?sslmode=%s", l.token, m.postgres, mode))
 }
 
 func (m *machine) connect(l login) *pgconn.PgConn {

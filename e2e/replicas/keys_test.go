@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 )
 
@@ -42,12 +43,21 @@ func TestRotation(t *testing.T) {
 			f.has(b.reads(login{fresh.token, during.caFile})(), "unknown authority")
 			f.has(b.run("grant", "list", "--json"), "[]")
 			f.has(b.run("audit", "verify"), "intact")
+			b.withState(func(s access.Store) { // a clock that is behind must not let old keys count
+				for _, name := range []string{"token.key", "ca.key"} {
+					content, err := s.Keys.Load(name, nil)
+					if f.must(err); regexp.MustCompile(`good until 2`).Match(content) {
+						t.Errorf("%s has an old key that ends by the clock", name)
+					}
+				}
+			})
 		})
 	}
 }
 
+const tunnel = "\nwireguard {\nlisten = \"127.0.0.1:51820\"\n}" // never bound: only `peer add` reads it
+
 func TestMovingState(t *testing.T) {
-	const tunnel = "\nwireguard {\nlisten = \"127.0.0.1:51820\"\n}" // never bound: only `peer add` reads it
 	f := newFleet(t, "", "")
 	a := f.machine("")
 	serve(a)
@@ -107,32 +117,11 @@ func TestARefreshTokenIsSpentOnce(t *testing.T) {
 		fmt.Fprintf(w, `{"access_token": "access-token-%d", "refresh_token": "refresh-token-%[1]d", "token_type": "bearer", "expires_in": 3600}`, n+1)
 	}))
 	t.Cleanup(service.Close)
-	f := newFleet(t, "", fmt.Sprintf(`credential "oauth2" "api" {
-		token_url = "%s/token"
-		client_id = "gateway"
-		refresh_token = file(%q)
-	}
-	endpoint "http" "api" {
-		hosts = [%[1]q]
-		credential = credential.api
-	}
-	allow "gets" {
-		endpoints = [endpoint.api]
-		verbs = ["get"]
-	}`, service.URL, gatewaytest.File(t, "refresh-token-0")))
+	f := newFleet(t, "", oauthEndpoint(t, service.URL))
 	a, b := f.machine(""), f.machine(shared)
 	serve(a)
 	agent := a.login()
-	gets := func(m *machine) string {
-		request, _ := http.NewRequest(http.MethodGet, service.URL+"/orders", nil)
-		proxy := &url.URL{Scheme: "http", User: url.UserPassword("coder", agent.token), Host: m.proxy}
-		response, err := (&http.Transport{Proxy: http.ProxyURL(proxy), DisableKeepAlives: true}).RoundTrip(request)
-		if err != nil {
-			return err.Error()
-		}
-		defer response.Body.Close()
-		return response.Status
-	}
+	gets := func(m *machine) string { return m.gets(agent, service.URL) }
 	f.has(gets(a), "200")
 	a.kill()
 	a.configure(shared)
@@ -144,4 +133,31 @@ func TestARefreshTokenIsSpentOnce(t *testing.T) {
 	if issued.Load() != 3 {
 		t.Errorf("three gateways were issued %d tokens", issued.Load())
 	}
+}
+
+func oauthEndpoint(t *testing.T, service string) string {
+	return "\n" + fmt.Sprintf(`credential "oauth2" "api" {
+		token_url = "%s/token"
+		client_id = "gateway"
+		refresh_token = file(%q)
+	}
+	endpoint "http" "api" {
+		hosts = [%[1]q]
+		credential = credential.api
+	}
+	allow "gets" {
+		endpoints = [endpoint.api]
+		verbs = ["get"]
+	}`, service, gatewaytest.File(t, "refresh-token-0"))
+}
+
+func (m *machine) gets(agent login, service string) string {
+	request, _ := http.NewRequest(http.MethodGet, service+"/orders", nil)
+	proxy := &url.URL{Scheme: "http", User: url.UserPassword("coder", agent.token), Host: m.proxy}
+	response, err := (&http.Transport{Proxy: http.ProxyURL(proxy), DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return err.Error()
+	}
+	defer response.Body.Close()
+	return response.Status
 }
