@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/wirelatch/wirelatch/audit"
 	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/policy"
@@ -35,19 +37,15 @@ func (p page) endpoints(gate *gateway.Gate) {
 	for _, name := range names {
 		errors.add(float64(gate.Meter.Endpoint(name).Errors.Load()), name)
 	}
-	durations := p.begin("histogram", "wirelatch_action_duration_seconds", "Time from an action being allowed to its end.", []string{"endpoint"})
+	durations := prometheus.NewDesc("wirelatch_action_duration_seconds", "Time from an action being allowed to its end.", []string{"endpoint"}, nil)
 	for _, name := range names {
-		counts, total := gate.Meter.Endpoint(name), 0.0
+		counts, total, buckets := gate.Meter.Endpoint(name), uint64(0), map[float64]uint64{}
 		for i := range counts.Durations {
-			bound := "+Inf"
-			if i < len(gateway.DurationBounds) {
-				bound = number(gateway.DurationBounds[i].Seconds())
+			if total += counts.Durations[i].Load(); i < len(gateway.DurationBounds) {
+				buckets[gateway.DurationBounds[i].Seconds()] = total
 			}
-			total += float64(counts.Durations[i].Load())
-			durations.part("_bucket", "le").add(total, bound, name)
 		}
-		durations.part("_sum").add(float64(counts.Microseconds.Load())/1e6, name)
-		durations.part("_count").add(total, name)
+		p <- prometheus.MustNewConstHistogram(durations, total, float64(counts.Microseconds.Load())/1e6, buckets, name)
 	}
 }
 

@@ -3,7 +3,6 @@
 package monitor
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -13,6 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/wirelatch/wirelatch/audit"
 	"github.com/wirelatch/wirelatch/gateway"
@@ -39,7 +40,6 @@ type Monitor struct {
 	Address netip.AddrPort
 
 	server  http.Server
-	started time.Time
 	subject atomic.Pointer[Subject]
 	serving sync.WaitGroup
 }
@@ -50,8 +50,8 @@ func Listen(address string, log *slog.Logger) (*Monitor, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, routes := &Monitor{Address: listener.Addr().(*net.TCPAddr).AddrPort(), started: time.Now()}, http.NewServeMux()
-	routes.HandleFunc("GET /metrics", m.metrics)
+	m, routes := &Monitor{Address: listener.Addr().(*net.TCPAddr).AddrPort()}, http.NewServeMux()
+	routes.Handle("GET /metrics", promhttp.HandlerFor(m.registry(), promhttp.HandlerOpts{DisableCompression: true}))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", m.ready)
 	m.server = http.Server{
@@ -96,23 +96,4 @@ func (m *Monitor) ready(w http.ResponseWriter, _ *http.Request) {
 		return
 	}
 	fmt.Fprintln(w, "ready")
-}
-
-func (m *Monitor) metrics(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("Content-Type", textFormat)
-	p, s := page{w}, m.subject.Load()
-	p.runtime()
-	p.process(m.started)
-	p.gauge("wirelatch_ready", "Whether /readyz succeeds.").add(oneIf(s.obstacle() == ""))
-	if s == nil {
-		return
-	}
-	p.routes(s.Gate)
-	p.endpoints(s.Gate)
-	p.upkeep(s)
-	for _, lookUp := range []func(context.Context, *gateway.Gate){p.holds, p.expiries} {
-		ctx, cancel := context.WithTimeout(r.Context(), lookUpTimeout)
-		lookUp(ctx, s.Gate)
-		cancel()
-	}
 }

@@ -43,7 +43,7 @@ allow "gets" {
   endpoints = [endpoint.up, endpoint.down, endpoint.self]
   verbs     = ["get"]
 }`, r.up, r.down, address)
-	r.Gateway = gatewaytest.StartSet(t, fmt.Sprintf("monitor = %q", address), r.policy)
+	r.Gateway = gatewaytest.StartSet(t, fmt.Sprintf("monitor = %q\notlp_url = %q", address, r.down), r.policy)
 	r.await("/readyz", "200 ready")
 	return r
 }
@@ -138,7 +138,7 @@ hold "changes" {
 		`wirelatch_decisions_total{agent="coder",endpoint="db",verdict="allow"} 4`, // with the login
 		`wirelatch_decisions_total{agent="coder",endpoint="db",verdict="hold"} 1`,
 		`wirelatch_decisions_total{agent="coder",endpoint="db",verdict="deny"} 1`,
-		`wirelatch_action_duration_seconds_bucket{le="+Inf",endpoint="db"} 3`,
+		`wirelatch_action_duration_seconds_bucket{endpoint="db",le="+Inf"} 3`,
 		`wirelatch_action_errors_total{endpoint="db"} 1`,
 		`wirelatch_upstream_failures_total{endpoint="db"} 0`,
 		"wirelatch_holds_waiting 0", "wirelatch_oldest_hold_age_seconds 0", "wirelatch_ready 1")
@@ -221,8 +221,8 @@ func TestExpiries(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r.await("/metrics", fmt.Sprint(`wirelatch_expiry_timestamp_seconds{of="old_keys"} `, until.Unix()),
-		fmt.Sprint(`wirelatch_expiry_timestamp_seconds{of="credential.app"} `, leaf.Leaf.NotAfter.Unix()))
+	r.await("/metrics", fmt.Sprint(`wirelatch_expiry_timestamp_seconds{of="old_keys"} `, float64(until.Unix())),
+		fmt.Sprint(`wirelatch_expiry_timestamp_seconds{of="credential.app"} `, float64(leaf.Leaf.NotAfter.Unix())))
 	if ca := r.value(`wirelatch_expiry_timestamp_seconds{of="ca"}`); ca < float64(time.Now().AddDate(9, 0, 0).Unix()) {
 		t.Errorf("the CA ends at %v", ca)
 	}

@@ -72,7 +72,7 @@ func (c *client) header(ctx context.Context) (http.Header, error) {
 }
 
 // post returns the response to a request that was accepted, in whole or in part.
-func (c *client) post(ctx context.Context, body message) (message, error) {
+func (c *client) post(ctx context.Context, body []byte) ([]byte, error) {
 	var packed bytes.Buffer
 	packer, _ := gzip.NewWriterLevel(&packed, gzip.StatelessCompression) // which keeps no memory between batches
 	_, err := packer.Write(body)

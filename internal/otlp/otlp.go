@@ -11,6 +11,10 @@ import (
 	"path/filepath"
 	"time"
 
+	common "go.opentelemetry.io/proto/slim/otlp/common/v1"
+	resource "go.opentelemetry.io/proto/slim/otlp/resource/v1"
+	"google.golang.org/protobuf/proto"
+
 	"github.com/wirelatch/wirelatch/audit"
 	"github.com/wirelatch/wirelatch/credentials"
 	"github.com/wirelatch/wirelatch/internal/config"
@@ -22,7 +26,15 @@ const sendEvery, maxPause = time.Second, 30 * time.Second
 // A signal is one of OTLP's kinds of data.
 type signal struct {
 	name   string
-	encode func([]audit.Found) (items []message, unfinished []audit.Found)
+	encode func([]audit.Found) (_ batch, unfinished []audit.Found)
+}
+
+// A batch is the log records or spans of one request.
+type batch interface {
+	size() int
+	halves() (batch, batch)
+	request() proto.Message
+	rejections(answer []byte) (count int64, why string)
 }
 
 func signals(settings *config.OTLP) (chosen []signal) {
@@ -46,7 +58,7 @@ func Feeds(ctx context.Context, settings config.Settings, log *slog.Logger) (fee
 		if _, err := client.header(ctx); err != nil && !errors.Is(err, credentials.ErrUnavailable) {
 			return nil, err
 		}
-		e := &exporter{signal: signal, client: client, resource: resource()}
+		e := &exporter{signal: signal, client: client}
 		e.feed = audit.Feed{
 			Name: "otlp_" + signal.name, Dir: settings.AuditDir(), Bookmark: filepath.Join(settings.StateDir, "audit.otlp-"+signal.name),
 			Every: sendEvery, Log: log, Send: e.send,
@@ -74,26 +86,27 @@ func Check(ctx context.Context, settings *config.OTLP, keeper *credentials.Keepe
 	return nil
 }
 
-func resource() message {
+func scope() *common.InstrumentationScope { return &common.InstrumentationScope{Name: "wirelatch"} }
+
+func thisGateway() *resource.Resource {
 	host, _ := os.Hostname() // left out if there is none
-	a := attributes{field: 1}
+	var a attributes
 	a.addText("service.name", "wirelatch")
 	a.addText("service.version", version.String())
 	a.addText("host.name", host)
-	return a.message
+	return &resource.Resource{Attributes: a}
 }
 
 type exporter struct {
 	signal
-	feed     audit.Feed
-	client   *client
-	resource message
-	pause    time.Duration // after the last attempt, if it failed
+	feed   audit.Feed
+	client *client
+	pause  time.Duration // after the last attempt, if it failed
 }
 
 func (e *exporter) send(ctx context.Context, records []audit.Found) ([]audit.Found, error) {
 	items, unfinished := e.encode(records)
-	if len(items) == 0 {
+	if items.size() == 0 {
 		return unfinished, nil
 	}
 	if err := e.deliver(ctx, items); err != nil {
@@ -106,19 +119,24 @@ func (e *exporter) send(ctx context.Context, records []audit.Found) ([]audit.Fou
 }
 
 // deliver halves a batch that is refused, so that one record takes no other with it.
-func (e *exporter) deliver(ctx context.Context, items []message) error {
-	response, err := e.client.post(ctx, request(e.resource, items))
+func (e *exporter) deliver(ctx context.Context, items batch) error {
+	request, err := proto.Marshal(items.request())
+	if err != nil {
+		return err
+	}
+	response, err := e.client.post(ctx, request)
 	switch {
 	case !errors.Is(err, errRefused):
-		if count, why := rejections(response); count > 0 {
-			e.drop(count, why)
+		if count, why := items.rejections(response); count > 0 {
+			e.drop(uint64(count), why)
 		}
 		return err
-	case len(items) > 1:
-		if err := e.deliver(ctx, items[:len(items)/2]); err != nil {
+	case items.size() > 1:
+		first, second := items.halves()
+		if err := e.deliver(ctx, first); err != nil {
 			return err
 		}
-		return e.deliver(ctx, items[len(items)/2:])
+		return e.deliver(ctx, second)
 	}
 	// What refuses an empty request too, as a TLS port does plain HTTP, has no quarrel with the record.
 	if _, err := e.client.post(ctx, nil); err != nil {

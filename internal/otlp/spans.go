@@ -6,18 +6,31 @@ import (
 	"strings"
 	"time"
 
+	collector "go.opentelemetry.io/proto/slim/otlp/collector/trace/v1"
+	trace "go.opentelemetry.io/proto/slim/otlp/trace/v1"
+	"google.golang.org/protobuf/proto"
+
 	"github.com/wirelatch/wirelatch/audit"
 	"github.com/wirelatch/wirelatch/policy"
 )
 
-// Fields of Span and Status, and their values.
-const (
-	spanTraceID, spanID, spanParentID, spanName, spanKind = 1, 2, 4, 5, 6
-	spanStart, spanEnd, spanAttributes, spanStatus        = 7, 8, 9, 15
-	statusMessage, statusCode                             = 2, 3
+type spanBatch []*trace.Span
 
-	kindInternal, kindServer, statusError = 1, 2, 2
-)
+func (b spanBatch) size() int { return len(b) }
+
+func (b spanBatch) halves() (batch, batch) { return b[:len(b)/2], b[len(b)/2:] }
+
+func (b spanBatch) request() proto.Message {
+	return &collector.ExportTraceServiceRequest{ResourceSpans: []*trace.ResourceSpans{
+		{Resource: thisGateway(), ScopeSpans: []*trace.ScopeSpans{{Scope: scope(), Spans: b}}},
+	}}
+}
+
+func (spanBatch) rejections(answer []byte) (count int64, why string) {
+	var response collector.ExportTraceServiceResponse
+	_ = proto.Unmarshal(answer, &response) // the status has said that it was accepted
+	return response.GetPartialSuccess().GetRejectedSpans(), response.GetPartialSuccess().GetErrorMessage()
+}
 
 // An action that is older, or has more after it that are open too, is sent without its end.
 const maxOpenTime, maxOpen = 24 * time.Hour, 20000
@@ -60,7 +73,8 @@ func (a *action) first() *audit.Found { return cmp.Or(a.hold, a.decision) }
 func (a *action) last() *audit.Found { return cmp.Or(a.decision, a.hold) }
 
 // spans returns those of the actions that have ended, and the records of the others.
-func spans(records []audit.Found) (items []message, unfinished []audit.Found) {
+func spans(records []audit.Found) (_ batch, unfinished []audit.Found) {
+	var items spanBatch
 	actions := gather(records)
 	now, open := records[len(records)-1].Time, 0
 	for _, a := range actions {
@@ -127,42 +141,43 @@ func slim(r audit.Found) audit.Found {
 }
 
 // appendSpans leaves out the action's text and parameters: traces have more readers than the audit.
-func (a *action) appendSpans(items []message) []message {
+func (a *action) appendSpans(items spanBatch) spanBatch {
 	r := &a.last().Record
-	ids, name, end := idsOf(r), r.Protocol, r.Time
+	ids, name, end, failure := idsOf(r), r.Protocol, r.Time, ""
 	if r.Effect != nil {
 		name = r.Effect.Verb
 	}
-	m := make(message, 0, 512).bytes(spanTraceID, ids.trace[:]).bytes(spanID, ids.span[:]).
-		text(spanName, strings.TrimSpace(name+" "+r.Endpoint)).number(spanKind, kindServer)
-	if ids.parent != [8]byte{} {
-		m = m.bytes(spanParentID, ids.parent[:])
-	}
-	span := attributes{m, spanAttributes}
-	span.addText("wirelatch.audit_id", string(r.ID))
-	span.addDecision(r)
+	var facts attributes
+	facts.addText("wirelatch.audit_id", string(r.ID))
+	facts.addDecision(r)
 	switch {
 	case r.Verdict == policy.Deny.String():
-		span.fail(cmp.Or(r.Reason, "denied"))
+		failure = cmp.Or(r.Reason, "denied")
 	case a.outcome == nil:
-		span.addFlag("wirelatch.unfinished", true)
+		facts.addFlag("wirelatch.unfinished", true)
 	default:
-		end = end.Add(time.Duration(a.outcome.Micros) * time.Microsecond)
-		if span.addOutcome(&a.outcome.Record); a.outcome.Error != "" {
-			span.fail(a.outcome.Error)
-		}
+		end, failure = end.Add(time.Duration(a.outcome.Micros)*time.Microsecond), a.outcome.Error
+		facts.addOutcome(&a.outcome.Record)
 	}
-	items = append(items, span.time(spanStart, a.first().Time).time(spanEnd, end))
-	if a.hold == nil {
+	span := &trace.Span{
+		TraceId: ids.trace[:], SpanId: ids.span[:], Name: valid(strings.TrimSpace(name + " " + r.Endpoint)), Kind: trace.Span_SPAN_KIND_SERVER,
+		StartTimeUnixNano: nanos(a.first().Time), EndTimeUnixNano: nanos(end), Attributes: facts,
+	}
+	if ids.parent != [8]byte{} {
+		span.ParentSpanId = ids.parent[:]
+	}
+	if failure != "" {
+		span.Status = &trace.Status{Code: trace.Status_STATUS_CODE_ERROR, Message: valid(failure)}
+	}
+	if items = append(items, span); a.hold == nil {
 		return items
 	}
-	wait := attributes{message{}.bytes(spanTraceID, ids.trace[:]).bytes(spanID, ids.hold[:]).bytes(spanParentID, ids.span[:]), spanAttributes}
+	var wait attributes
 	wait.addText("wirelatch.hold", r.HoldID)
 	wait.addText("wirelatch.rule", a.hold.Rule)
 	wait.addText("wirelatch.answered_by", r.AnsweredBy)
-	return append(items, wait.text(spanName, "hold").number(spanKind, kindInternal).time(spanStart, a.hold.Time).time(spanEnd, r.Time))
-}
-
-func (a *attributes) fail(why string) {
-	a.message = a.bytes(spanStatus, message{}.text(statusMessage, why).number(statusCode, statusError))
+	return append(items, &trace.Span{
+		TraceId: ids.trace[:], SpanId: ids.hold[:], ParentSpanId: ids.span[:], Name: "hold", Kind: trace.Span_SPAN_KIND_INTERNAL,
+		StartTimeUnixNano: nanos(a.hold.Time), EndTimeUnixNano: nanos(r.Time), Attributes: wait,
+	})
 }
