@@ -132,14 +132,21 @@ func (g *gateway) has(got string, parts ...string) {
 	}
 }
 
-// until is [gatewaytest.Eventually], but for a soak that may be suspended meanwhile.
 func (g *gateway) until(what string, condition func() bool) {
 	g.Helper()
+	if !within(gatewaytest.Patience, condition) {
+		g.Fatalf("gave up waiting for %s", what)
+	}
+}
+
+// within does not count the time that a soak is suspended.
+func within(patience time.Duration, condition func() bool) bool {
 	for waited, last := time.Duration(0), time.Now(); !condition(); time.Sleep(5 * time.Millisecond) {
-		if waited, last = waited+min(time.Since(last), time.Second), time.Now(); waited > gatewaytest.Patience {
-			g.Fatalf("gave up waiting for %s", what)
+		if waited, last = waited+min(time.Since(last), time.Second), time.Now(); waited > patience {
+			return false
 		}
 	}
+	return true
 }
 
 // soon waits until what get returns has the part.

@@ -11,11 +11,13 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/wirelatch/wirelatch/approvals"
 	"github.com/wirelatch/wirelatch/console"
+	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 	"github.com/wirelatch/wirelatch/internal/pgtest"
 	"github.com/wirelatch/wirelatch/internal/scratchpg"
 )
@@ -89,12 +91,17 @@ func (g *gateway) rest(fresh reading) (now reading) {
 	// The connections that it keeps for the next request would take a minute to go.
 	g.endpoints = strings.Replace(g.endpoints, `hosts      = [`, fmt.Sprintf(`hosts      = ["%s", `, newAddress()), 1)
 	g.reload(soakRules)
-	g.soon("at rest", func() string {
-		if now = g.read(); now.goroutines > fresh.goroutines || now.descriptors > fresh.descriptors {
-			return fmt.Sprintf("%v, after %v at the start", now, fresh)
-		}
-		return "at rest"
+	// One that was still being dialled or used does take that minute.
+	rested := within(time.Minute+gatewaytest.Patience, func() bool {
+		now = g.read()
+		return now.goroutines <= fresh.goroutines && now.descriptors <= fresh.descriptors
 	})
+	if !rested {
+		g.must(g.process.Process.Signal(syscall.SIGQUIT))
+		<-g.exited
+		_, goroutines, _ := strings.Cut(g.log(), "SIGQUIT")
+		g.Fatalf("with no client left the gateway has %v, after %v at the start%s", now, fresh, goroutines)
+	}
 	for emptied := now.collections + 3; now.collections < emptied; {
 		now = g.read() // which itself makes garbage
 	}
