@@ -46,8 +46,8 @@ const (
 		case when d.refobjsubid <> 0 and d.refclassid = 'pg_class'::regclass then
 			(select attname from pg_attribute where attrelid = d.refobjid and attnum = d.refobjsubid) end`
 
-	onUsersObject = `left join pg_type t on d.refclassid = 'pg_type'::regclass and t.oid = d.refobjid
-	left join pg_type e on e.oid = coalesce(nullif(t.typelem, 0), t.oid)
+	onUsersObject = `left join lateral (select oid, typelem from pg_type where d.refclassid = 'pg_type'::regclass and oid = d.refobjid ` + fence + `) t on true
+	left join lateral (select oid, typrelid from pg_type where oid = coalesce(nullif(t.typelem, 0), t.oid) ` + fence + `) e on true
 	where d.deptype = 'n' and d.refobjid >= 16384
 		and d.refclassid in ('pg_class'::regclass, 'pg_proc'::regclass, 'pg_type'::regclass)`
 )
