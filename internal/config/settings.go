@@ -55,6 +55,9 @@ type Settings struct {
 // MakeStateDir makes sure that the state folder exists and is its owner's alone.
 // It will not take over a shared folder that holds other things, such as /tmp.
 func (s Settings) MakeStateDir() error {
+	if err := s.CheckStateOwner(); err != nil {
+		return err
+	}
 	if err := os.MkdirAll(s.StateDir, 0o700); err != nil {
 		return err
 	}
