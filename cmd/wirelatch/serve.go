@@ -10,6 +10,7 @@ import (
 	"github.com/wirelatch/wirelatch/internal/cli"
 	"github.com/wirelatch/wirelatch/internal/fit"
 	"github.com/wirelatch/wirelatch/internal/server"
+	"github.com/wirelatch/wirelatch/internal/service"
 	"github.com/wirelatch/wirelatch/internal/version"
 )
 
@@ -32,7 +33,10 @@ func serveCommand(a *app) *cobra.Command {
 		if settings := s.Gate.Config().Gateway; log.json {
 			log.Info("listening", "postgres", settings.Postgres, "proxy", settings.Proxy, "console", settings.Console, "version", version.String())
 		} else {
-			cmd.Print(cli.Listening(s.Gate.Config(), a.program()) + cli.ConsoleLink(s.Console.OperatorLink(), a.program()))
+			cmd.Print(cli.Listening(s.Gate.Config(), a.program()) + cli.ConsoleLink(cmd.OutOrStdout(), s.Console.OperatorLink, a.program()))
+		}
+		if err := service.Announce(); err != nil {
+			log.Warn("systemd has not been told of the start", "error", err)
 		}
 		running, stop := context.WithCancelCause(context.WithoutCancel(ctx))
 		defer stop(nil)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/skip2/go-qrcode"
@@ -9,9 +10,13 @@ import (
 	"github.com/wirelatch/wirelatch/console/site"
 )
 
-// ConsoleLink presents a login link.
-func ConsoleLink(link, program string) string {
-	return fmt.Sprintf("The console, by a link that works once, for %.0f minutes (`%s console link` prints another):\n  %s\n", site.LinkLife.Minutes(), program, link)
+// ConsoleLink presents a new login link, if out is a terminal. Anything else may
+// be a log, whose readers must not become owners.
+func ConsoleLink(out io.Writer, newLink func() string, program string) string {
+	if !IsTerminal(out) {
+		return fmt.Sprintf("`%s console link` prints a link to the console.\n", program)
+	}
+	return fmt.Sprintf("The console, by a link that works once, for %.0f minutes (`%s console link` prints another):\n  %s\n", site.LinkLife.Minutes(), program, newLink())
 }
 
 // Invitation presents the link at which a person enrols a passkey, as text and as a QR code.
