@@ -1,4 +1,4 @@
-.PHONY: build demo test race fuzz soak lint bench regress queries
+.PHONY: build demo test race fuzz soak lint bench regress queries dist shipcheck
 
 build:
 	go build -o bin/wirelatch ./cmd/wirelatch
@@ -39,3 +39,9 @@ lint:
 bench: build
 	@scripts/install postgresql pgbouncer kubernetes
 	go run ./bench $(BENCHFLAGS)
+
+dist:
+	@scripts/dist dist "$(VERSION)"
+
+shipcheck:
+	@e2e/ship/check $(CHECKS)

@@ -31,6 +31,7 @@ var commands = []func(*app) *cobra.Command{
 	demoCommand,
 	serveCommand,
 	doctorCommand,
+	readyCommand,
 	envCommand,
 	runCommand,
 	peerCommand,
