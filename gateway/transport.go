@@ -46,7 +46,7 @@ func (p *Permit) RoundTrip(request *http.Request, room Room) (*http.Response, er
 	switch {
 	case p.holdID != "" || request.Header["Upgrade"] != nil:
 		transport = &pool.unshared
-	case room.WholeBody && request.ProtoMajor == 1 && request.ContentLength <= http1.MaxBody:
+	case room.WholeBody && request.ProtoMajor == 1 && 0 <= request.ContentLength && request.ContentLength <= http1.MaxBody:
 		transport = &pool.small
 	case room.WideWindow:
 		transport = &pool.wide

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 	"github.com/wirelatch/wirelatch/parsers/web"
 )
 
@@ -84,6 +85,27 @@ func TestRulesReadTheBodyThatIsSent(t *testing.T) {
 		send(f.client(version), f.request("POST", "/", "")).want(t, http.StatusForbidden)
 	}
 	f.wantRequests(4)
+}
+
+// The body is more than the sockets hold, so the reply must be read while it is sent.
+func TestAChunkedBodyThatARuleHasReadStillStreams(t *testing.T) {
+	t.Parallel()
+	f := start(t, setup{plain: true, noCredential: true, rules: `allow "small" {
+		endpoints = [endpoint.api]
+		verbs     = ["post"]
+		require   = http.body.amount < 100
+	}`, handler: func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).EnableFullDuplex()
+		_, _ = io.Copy(w, r.Body)
+	}})
+	body := `{"amount": 5}` + strings.Repeat(" ", 30<<20)
+	request := f.request("POST", "/", body, "Content-Type: application/json")
+	request.ContentLength = -1
+	client := f.client(1)
+	client.Timeout = gatewaytest.Patience
+	if got := send(client, request); got.body != body {
+		t.Errorf("got status %d and %d of %d bytes back: %v", got.status, len(got.body), len(body), got.err)
+	}
 }
 
 func TestOneAgentCannotUseAllMemory(t *testing.T) {
