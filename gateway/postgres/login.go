@@ -69,9 +69,9 @@ func (g *greeting) login(ctx context.Context, identity *gateway.Identity) (_ *se
 	return s, nil
 }
 
-func unknownDatabase(cfg *config.Config, agent, name string) error {
+func unknownDatabase(cfg *config.Config, identity *gateway.Identity, name string) error {
 	var names []string
-	for _, endpoint := range cfg.EndpointsFor(agent) {
+	for _, endpoint := range cfg.EndpointsFor(identity.Agent, identity.Profiles...) {
 		if endpoint.Postgres != nil {
 			names = append(names, endpoint.Name)
 		}

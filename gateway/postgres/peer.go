@@ -26,7 +26,7 @@ func (g *greeting) endpoint(cfg *config.Config, identity *gateway.Identity, name
 	named := cfg.Endpoints[name]
 	if g.peer == nil || g.peer.Own {
 		if named == nil || named.Postgres == nil {
-			return nil, unknownDatabase(cfg, identity.Agent, name)
+			return nil, unknownDatabase(cfg, identity, name)
 		}
 		return named, nil
 	}
