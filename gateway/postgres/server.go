@@ -48,6 +48,7 @@ func Serve(ctx context.Context, gate *gateway.Gate, listener net.Listener) error
 	defer srv.closeDatabases()
 	srv.hearReplicas(ctx)
 	gate.OnDrain(srv.endIdleSessions)
+	listener = rawconn.Listener{Listener: listener}
 	var strangers lobby
 	var connections sync.WaitGroup
 	defer connections.Wait()
@@ -56,7 +57,6 @@ func Serve(ctx context.Context, gate *gateway.Gate, listener net.Listener) error
 		conn, err := listener.Accept()
 		switch {
 		case err == nil:
-			conn = rawconn.Wrap(conn)
 			stay, evict := context.WithCancel(ctx)
 			g := &greeting{server: srv, raw: conn, conn: conn, leaveLobby: strangers.enter(evict)}
 			connections.Go(func() {

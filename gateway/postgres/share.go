@@ -1,8 +1,6 @@
 package postgres
 
 import (
-	"context"
-	"runtime"
 	"sync/atomic"
 
 	"github.com/wirelatch/wirelatch/internal/fit"
@@ -23,11 +21,8 @@ const (
 	// messageCopies is how many times over a message is in memory while it is judged.
 	messageCopies = 4
 
-	// smallText is parsed without waiting for a turn.
-	smallText = 4 << 10
-
-	// maxStrangers is how many connections may be logging in at once.
-	maxStrangers = 2048
+	// An agent has maxParsing texts of more than smallText bytes parsed at a time.
+	maxParsing, smallText = 2, 4 << 10
 )
 
 // A share is one agent's part of the gateway, so that none can crowd out another.
@@ -43,7 +38,7 @@ func (srv *server) shareOf(agent string) *share {
 	srv.mu.Lock()
 	defer srv.mu.Unlock()
 	if srv.shares[agent] == nil {
-		srv.shares[agent] = &share{parser: sql.NewParser(), turns: make(chan struct{}, runtime.GOMAXPROCS(0))}
+		srv.shares[agent] = &share{parser: sql.NewParser(), turns: make(chan struct{}, maxParsing)}
 	}
 	return srv.shares[agent]
 }
@@ -94,21 +89,4 @@ func (t *tab) reserve(bytes int) error {
 		return errOverdrawn
 	}
 	return nil
-}
-
-// A lobby bounds the connections that are not sessions yet. The oldest makes way
-// for the newest, so that silent ones keep nobody out.
-type lobby struct {
-	seats [maxStrangers]atomic.Pointer[context.CancelFunc]
-	next  int
-}
-
-// enter is for the goroutine that accepts connections.
-func (l *lobby) enter(evict context.CancelFunc) (leave func()) {
-	seat := &l.seats[l.next]
-	l.next = (l.next + 1) % fit.ToDescriptors(maxStrangers)
-	if oldest := seat.Swap(&evict); oldest != nil {
-		(*oldest)()
-	}
-	return func() { seat.CompareAndSwap(&evict, nil) }
 }
