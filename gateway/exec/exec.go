@@ -62,6 +62,7 @@ func (srv *server) serve(call *web.APICall) {
 		call.Fail(http.StatusUpgradeRequired, "this call needs an upgrade to "+agentapi.ExecProtocol, "Use `wirelatch run`.")
 		return
 	}
+	defer call.Endless()()
 	conn, buffered, err := http.NewResponseController(call.Writer).Hijack()
 	if err != nil {
 		call.Fail(http.StatusHTTPVersionNotSupported, "this call needs HTTP/1.1", "Use `wirelatch run`.")

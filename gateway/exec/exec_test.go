@@ -2,6 +2,7 @@ package exec_test
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -79,6 +80,21 @@ func TestAProfileDoesNotSwitchTheGateOff(t *testing.T) {
 	g := gatewaytest.Start(t, fmt.Sprintf(shell+`agent "coder" { profiles = [profile.webhook] }`, false))
 	if err := <-ask(t, g, g.Token("coder"), "/usr/bin/ls"); !errors.As(err, new(*execgate.Refusal)) {
 		t.Errorf("got %v, want a refusal", err)
+	}
+}
+
+func TestADrainDoesNotWaitForAnOpenGate(t *testing.T) {
+	g := gatewaytest.Start(t, fmt.Sprintf(shell+`agent "coder" {}`, false))
+	header := http.Header{"Connection": {"Upgrade"}, "Upgrade": {agentapi.ExecProtocol}}
+	response, err := client.New("http://"+g.Settings.Proxy, g.Token("coder"), nil).Do(t.Context(), http.MethodPost, agentapi.ExecPath, header, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), gatewaytest.Patience)
+	defer cancel()
+	if !g.Drain(ctx) {
+		t.Error("the drain ran out of time")
 	}
 }
 

@@ -48,14 +48,12 @@ func (s *server) serveAPI(w http.ResponseWriter, r *http.Request, session *sessi
 		Body: &Body{source: r.Body, length: r.ContentLength, client: w, agent: session.allowance},
 	}
 	defer call.Body.release()
-	switch handle := s.routes[r.Method+" "+r.URL.Path]; {
-	case isPoll(r):
-		reportHold(s.gate, w, r, session, strings.TrimPrefix(r.URL.Path, pollPath))
-	case handle == nil:
+	handle := s.routes[r.Method+" "+r.URL.Path]
+	if handle == nil {
 		call.Fail(http.StatusNotFound, fmt.Sprintf("wirelatch has no %.20s %.200q", r.Method, r.URL.Path), "Use the same version of wirelatch as the gateway.")
-	default:
-		handle(call)
+		return
 	}
+	handle(call)
 }
 
 // Decode reads a call's JSON body. If it cannot, it has answered the call.
@@ -99,6 +97,9 @@ func (c *APICall) Barred() bool {
 	}
 	return refusal != nil
 }
+
+// Endless keeps a drain from waiting for the call, until over is called.
+func (c *APICall) Endless() (over func()) { return c.session.allowance.endless() }
 
 // Admit takes the call's action to the gate. If it gets no permit, it has
 // answered the call. Should the action be held, describe, which may be nil, adds

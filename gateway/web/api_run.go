@@ -20,7 +20,7 @@ func watchAgent(c *APICall) {
 	if c.Barred() {
 		return
 	}
-	defer c.session.allowance.endless()()
+	defer c.Endless()()
 	c.Writer.Header().Set("Content-Type", "application/json")
 	if http.NewResponseController(c.Writer).Flush() != nil {
 		return

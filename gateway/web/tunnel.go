@@ -53,7 +53,7 @@ func (s *server) serveProxy(w http.ResponseWriter, r *http.Request) {
 		failure.Write(w)
 	case r.Method == http.MethodConnect:
 		s.connect(w, r, session)
-	case isAPI(r):
+	case isAPI(r) && !isPoll(r):
 		s.serveAPI(w, r, session)
 	default:
 		s.serve(w, r, session, config.HostOf(r.URL.Host, r.URL.Scheme != "https"))
