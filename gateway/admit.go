@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -70,12 +71,15 @@ func (r *ruling) deny(cause Cause, reason string) {
 func (g *Gate) Admit(ctx context.Context, r *Request) (Permit, *Refusal) {
 	r.exceeded = nil
 	ruling := g.decide(r)
-	for since := time.Now(); ruling.Verdict != policy.Deny; {
+	var since time.Time // its first wait
+	for ruling.Verdict != policy.Deny {
 		if ruling.waits(r) {
+			since = cmp.Or(since, time.Now())
 			ruling = g.pause(ctx, r, ruling, since)
 		} else if !g.budget(ctx, r, &ruling) {
 			continue
 		} else if ruling.Verdict == policy.Hold {
+			since = cmp.Or(since, time.Now())
 			ruling = g.hold(ctx, r, ruling, since)
 		} else {
 			break

@@ -3,15 +3,8 @@ package gateway
 import (
 	"context"
 
-	"github.com/wirelatch/wirelatch/audit"
 	"github.com/wirelatch/wirelatch/internal/config"
 )
-
-// LoginFailed records that a peer with no token was turned away, and slows its address down.
-func (g *Gate) LoginFailed(ctx context.Context, host, why string) {
-	g.Note(ctx, audit.EventLoginFailed, host, why)
-	g.brake.apply(ctx, host)
-}
 
 // InviteBackend returns a secret that lets one machine join under the name, once that is on record.
 func (g *Gate) InviteBackend(ctx context.Context, name, by string) (string, error) {

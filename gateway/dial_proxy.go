@@ -12,6 +12,7 @@ import (
 	"net/url"
 
 	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/replay"
 )
 
 // ErrUpstreamProxy means that the endpoint's upstream_proxy opened no tunnel.
@@ -82,14 +83,8 @@ func askForTunnel(conn net.Conn, request *http.Request) (net.Conn, error) {
 	case response.StatusCode/100 != 2:
 		return nil, fmt.Errorf("it answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	case reader.Buffered() > 0: // a gRPC server speaks first
-		return bufferedConn{conn, reader}, nil
+		early, _ := reader.Peek(reader.Buffered())
+		return &replay.Conn{Conn: conn, Ahead: early}, nil
 	}
 	return conn, nil
 }
-
-type bufferedConn struct {
-	net.Conn
-	reader *bufio.Reader
-}
-
-func (c bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }

@@ -26,6 +26,7 @@ import (
 	"github.com/wirelatch/wirelatch/credentials"
 	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/keyed"
 )
 
 const faultLogInterval = 10 * time.Second
@@ -61,7 +62,7 @@ type Gate struct {
 
 	drain    drain
 	revoked  revocations
-	turns    sync.Map // an agent's name to a *sync.Mutex
+	turns    keyed.Map[string, sync.Mutex] // by agent
 	brake    brake
 	overruns *lru.Cache[overrun, excess]
 	serials  atomic.Uint64 // of watches

@@ -7,7 +7,6 @@ import (
 	"net"
 	"time"
 
-	"github.com/wirelatch/wirelatch/audit"
 	"github.com/wirelatch/wirelatch/credentials"
 	"github.com/wirelatch/wirelatch/internal/config"
 )
@@ -44,8 +43,7 @@ func (g *Gate) Identify(ctx context.Context, user, token, client string) (*Ident
 	}
 	if err != nil {
 		host, _, _ := net.SplitHostPort(client)
-		g.Note(ctx, audit.EventLoginFailed, host, err.Error())
-		g.brake.apply(ctx, host)
+		g.LoginFailed(ctx, host, err.Error())
 		return nil, err
 	}
 	return identity, nil

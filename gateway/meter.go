@@ -1,10 +1,10 @@
 package gateway
 
 import (
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/wirelatch/wirelatch/internal/keyed"
 	"github.com/wirelatch/wirelatch/policy"
 )
 
@@ -23,9 +23,9 @@ type Meter struct {
 	// Unrecorded are the actions that were denied because the audit log could not take them.
 	Unrecorded atomic.Uint64
 
-	routes    sync.Map // a Route to its *RouteCounts
-	endpoints sync.Map // an endpoint's name to its *EndpointCounts
-	events    sync.Map // a kind of event to its *atomic.Uint64
+	routes    keyed.Map[Route, RouteCounts]
+	endpoints keyed.Map[string, EndpointCounts]
+	events    keyed.Map[string, atomic.Uint64] // by kind
 }
 
 // A Route is an agent and an endpoint, which is empty for anything undeclared.
@@ -48,32 +48,20 @@ type EndpointCounts struct {
 	Errors, UpstreamFailures atomic.Uint64
 }
 
-func entry[V any, K comparable](all *sync.Map, key K, create func() *V) *V {
-	value, ok := all.Load(key)
-	if !ok {
-		value, _ = all.LoadOrStore(key, create())
-	}
-	return value.(*V)
-}
-
 // Endpoint returns the counts of a declared endpoint.
-func (m *Meter) Endpoint(name string) *EndpointCounts {
-	return entry(&m.endpoints, name, func() *EndpointCounts { return new(EndpointCounts) })
-}
+func (m *Meter) Endpoint(name string) *EndpointCounts { return m.endpoints.Get(name) }
 
 // Event returns the count of one kind of [Gate.Note].
-func (m *Meter) Event(kind string) *atomic.Uint64 {
-	return entry(&m.events, kind, func() *atomic.Uint64 { return new(atomic.Uint64) })
-}
+func (m *Meter) Event(kind string) *atomic.Uint64 { return m.events.Get(kind) }
 
 // Routes yields those that have had a decision, in no order.
 func (m *Meter) Routes(yield func(*RouteCounts) bool) {
-	m.routes.Range(func(_, counts any) bool { return yield(counts.(*RouteCounts)) })
+	m.routes.All(func(_ Route, counts *RouteCounts) bool { return yield(counts) })
 }
 
 // Events yields each kind with its count, in no order.
 func (m *Meter) Events(yield func(string, uint64) bool) {
-	m.events.Range(func(kind, count any) bool { return yield(kind.(string), count.(*atomic.Uint64).Load()) })
+	m.events.All(func(kind string, count *atomic.Uint64) bool { return yield(kind, count.Load()) })
 }
 
 // decided keeps the counts with the request, which a session uses for all its statements.
@@ -83,7 +71,7 @@ func (m *Meter) decided(r *Request, verdict policy.Verdict) {
 		route.Endpoint = r.Endpoint.Name
 	}
 	if r.counts == nil || r.counts.Route != route {
-		r.counts = entry(&m.routes, route, func() *RouteCounts { return &RouteCounts{Route: route, endpoint: m.Endpoint(route.Endpoint)} })
+		r.counts = m.routes.GetOr(route, func() *RouteCounts { return &RouteCounts{Route: route, endpoint: m.Endpoint(route.Endpoint)} })
 	}
 	r.counts.Verdicts[verdict].Add(1)
 }

@@ -1,10 +1,6 @@
 package gateway
 
-import (
-	"fmt"
-
-	"github.com/wirelatch/wirelatch/policy"
-)
+import "fmt"
 
 // RowCaps tell a protocol what to count. It must refuse an action that it cannot
 // count, and undo a statement that passes a cap before the client sees it succeed.
@@ -40,13 +36,6 @@ type RowCap struct {
 
 	// Secret keeps Rows from the agent, because it comes from a preview.
 	Secret bool
-}
-
-// Lower makes c the smaller of the two.
-func (c *RowCap) Lower(other RowCap) {
-	if policy.Least(c.Rows, other.Rows) != c.Rows {
-		*c = other
-	}
 }
 
 // rowCaps returns nil for an action that has none.

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/wirelatch/wirelatch/approvals"
-	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/internal/plaintext"
 	"github.com/wirelatch/wirelatch/policy"
@@ -121,89 +120,4 @@ func (s *standing) admits(order approvals.Order) error {
 		return fmt.Errorf("all agents are %s; resume without naming one", all.Mode)
 	}
 	return nil
-}
-
-// pause waits until the agent is no longer paused, and decides again.
-func (g *Gate) pause(ctx context.Context, r *Request, paused ruling, since time.Time) ruling {
-	wait := &Wait{Context: ctx}
-	if r.Waiter != nil {
-		var err error
-		if wait, err = r.Waiter.PrepareWait(ctx); err != nil {
-			paused.deny(Stopped, "an operator has paused this agent, and this cannot wait: "+err.Error())
-			return paused
-		}
-		if wait.Done != nil {
-			defer wait.Done()
-		}
-	}
-	var limit <-chan time.Time
-	if wait.InTransaction {
-		limit = time.After(approvals.MaxWaitInTransaction - time.Since(since))
-	}
-	for paused.waits(r) {
-		select {
-		case <-paused.replaced:
-		case <-g.drain.begun:
-			paused.deny(Unavailable, ErrShuttingDown.Error())
-			return paused
-		case <-limit:
-			paused.deny(Stopped, fmt.Sprintf("an operator has paused this agent, and a transaction waits %v at most", approvals.MaxWaitInTransaction))
-			return paused
-		case <-wait.Context.Done():
-		case <-ctx.Done():
-		}
-		if wait.over(ctx) {
-			g.abandon(ctx, wait, &paused)
-			return paused
-		}
-		paused = g.decide(r)
-	}
-	if wait.Reread != nil {
-		wait.Reread()
-	}
-	return g.decide(r)
-}
-
-// waits reports whether a pause keeps the action back. A login, which does
-// nothing and cannot wait, goes ahead.
-func (r *ruling) waits(request *Request) bool {
-	return r.Verdict != policy.Deny && r.paused && (request.Waiter != nil || len(request.Action.Effects) > 0)
-}
-
-// Notes lists those not yet delivered.
-func (g *Gate) Notes() []access.Note { return slices.Clone(g.standing.Load().notes) }
-
-// LeaveNote has a note ride on the agent's next refusal, in place of any
-// earlier one. A note with no text takes that back.
-func (g *Gate) LeaveNote(ctx context.Context, note access.Note) error {
-	if err := knownAgent(g.Config(), note.Agent); err != nil {
-		return err
-	}
-	note.Text = g.remark(note.Text)
-	err := g.change(ctx, func(ctx context.Context) (err error) {
-		if note.Text == "" {
-			_, err = g.Access.TakeNote(ctx, note.Agent)
-			return err
-		}
-		return g.Access.LeaveNote(ctx, note)
-	})
-	if err == nil {
-		g.Note(ctx, "note-left", note.By, note.Agent+": "+note.Text)
-	}
-	return err
-}
-
-// takeNote returns the agent's note to one caller, and else "".
-func (g *Gate) takeNote(ctx context.Context, agent string) (text string) {
-	if !slices.ContainsFunc(g.standing.Load().notes, func(note access.Note) bool { return note.Agent == agent }) || !g.Access.Replica.InTouch() {
-		return ""
-	}
-	err := g.change(ctx, func(ctx context.Context) (err error) {
-		text, err = g.Access.TakeNote(ctx, agent)
-		return err
-	})
-	if err != nil {
-		g.Log.Error("a note could not be delivered", "agent", agent, "error", err)
-	}
-	return text
 }

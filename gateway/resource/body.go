@@ -45,8 +45,7 @@ func (s *Service) receive(c *web.APICall) (*Body, error) {
 	if c.Request.ContentLength > agentapi.MaxWriteBytes {
 		return nil, resources.ErrTooLarge()
 	}
-	used, _ := s.spooled.LoadOrStore(c.Identity.Agent, new(atomic.Int64))
-	body, hash := &Body{used: used.(*atomic.Int64), dir: c.Gate.Config().Gateway.StateDir}, sha256.New()
+	body, hash := &Body{used: s.spooled.Get(c.Identity.Agent), dir: c.Gate.Config().Gateway.StateDir}, sha256.New()
 	if _, err := io.Copy(io.MultiWriter(spooler{body}, hash), c.Request.Body); err != nil {
 		body.Close()
 		return nil, err

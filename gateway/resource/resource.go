@@ -7,13 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"sync"
+	"sync/atomic"
 
 	"github.com/wirelatch/wirelatch/gateway"
 	"github.com/wirelatch/wirelatch/gateway/web"
 	"github.com/wirelatch/wirelatch/internal/agentapi"
 	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/internal/fit"
+	"github.com/wirelatch/wirelatch/internal/keyed"
 	"github.com/wirelatch/wirelatch/parsers/files"
 	"github.com/wirelatch/wirelatch/policy"
 	"github.com/wirelatch/wirelatch/resources"
@@ -23,8 +24,8 @@ import (
 type Service struct {
 	embedded resources.Backend
 	remotes  remotes
-	spooled  sync.Map // an agent's name to an *atomic.Int64 of bytes
-	running  sync.Map // and to a channel with an item for each of its programs
+	spooled  keyed.Map[string, atomic.Int64]  // bytes, by agent
+	running  keyed.Map[string, chan struct{}] // an item for each of the agent's programs
 }
 
 // A Job is a call that has been read.
@@ -125,8 +126,7 @@ func (s *Service) awaitTurn(ctx context.Context, agent string, job *Job) (done f
 	if job.Protocol != "git" && job.Protocol != "tool" {
 		return func() {}, nil
 	}
-	known, _ := s.running.LoadOrStore(agent, make(chan struct{}, fit.ToDescriptors(maxPrograms)))
-	running := known.(chan struct{})
+	running := *s.running.GetOr(agent, func() *chan struct{} { return new(make(chan struct{}, fit.ToDescriptors(maxPrograms))) })
 	select {
 	case running <- struct{}{}:
 		return func() { <-running }, nil

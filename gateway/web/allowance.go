@@ -1,9 +1,14 @@
 package web
 
 import (
+	"fmt"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/internal/fit"
 )
 
 // What one agent may use at a time, so that it cannot starve the others.
@@ -56,10 +61,17 @@ func (a *allowance) mayCertify(name string) bool {
 	return a.strangers[name]
 }
 
-func (s *server) allowanceOf(agent string) *allowance {
-	known, ok := s.allowances.Load(agent)
-	if !ok {
-		known, _ = s.allowances.LoadOrStore(agent, new(allowance))
+// enter counts a request against its agent. If it reports false, it has answered it.
+func (s *server) enter(w http.ResponseWriter, r *http.Request, agent *allowance) bool {
+	if most := fit.ToDescriptors(maxRequests); !agent.requests.take(1, most) {
+		reject(w, r, new(Body), nil, overLimit(fmt.Sprintf("%d requests", most)))
+		return false
 	}
-	return known.(*allowance)
+	if !s.gate.Draining() {
+		return true
+	}
+	agent.requests.give(1)
+	w.Header().Set("Retry-After", "1")
+	reject(w, r, new(Body), nil, refused(&gateway.Refusal{Cause: gateway.Unavailable, Reason: gateway.ErrShuttingDown.Error()}))
+	return false
 }

@@ -49,7 +49,7 @@ func (s *server) login(c *client, r *http.Request) (*session, *Failure) {
 
 // begin counts the connection against the agent.
 func (s *server) begin(c *client, identity *gateway.Identity, signature string) (*session, *Failure) {
-	allowance := s.allowanceOf(identity.Agent)
+	allowance := s.allowances.Get(identity.Agent)
 	if !c.claim(&allowance.connections) {
 		return nil, overLimit(fmt.Sprintf("%d connections", fit.ToDescriptors(maxConnections)))
 	}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/wirelatch/wirelatch/gateway"
+	"github.com/wirelatch/wirelatch/internal/keyed"
 	"github.com/wirelatch/wirelatch/internal/rawconn"
 )
 
@@ -40,7 +41,7 @@ type server struct {
 	tunnelTLS *tls.Config
 	gitTLS    *tls.Config
 
-	allowances sync.Map // an agent's name to its *allowance
+	allowances keyed.Map[string, allowance] // by agent
 
 	// running is read-locked by each handler, and locked for good at the end.
 	running sync.RWMutex

@@ -171,23 +171,22 @@ func (s *Server) Run(ctx context.Context) error {
 		s.Gate.Log.Warn("few files may be open, so each agent gets fewer connections; raise the hard limit (ulimit -Hn, LimitNOFILE)", "limit", most, "wanted", fit.AmpleDescriptors)
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	if s.state.Replica != nil {
+	start := func(run func(context.Context)) {
 		group.Go(func() error {
-			s.Gate.FollowReplicas(ctx)
+			run(ctx)
 			return nil
 		})
-		group.Go(func() error {
+	}
+	if s.state.Replica != nil {
+		start(s.Gate.FollowReplicas)
+		start(func(ctx context.Context) {
 			sharedaudit.Prune(ctx, s.state.DB, s.Gate.Config().Gateway.AuditRetention, s.Gate.Log)
-			return nil
 		})
 		s.state.Replica.Sync(ctx) // or the first to connect would be refused
 	}
 	for _, feed := range s.feeds {
 		feed.Log = s.Gate.Log // which hides secrets
-		group.Go(func() error {
-			feed.Run(ctx)
-			return nil
-		})
+		start(feed.Run)
 	}
 	for listener, serve := range s.services {
 		group.Go(func() error { return serve(ctx, s.Gate, listener) })
@@ -195,14 +194,8 @@ func (s *Server) Run(ctx context.Context) error {
 	if s.tunnel != nil {
 		group.Go(func() error { return s.tunnel.Run(ctx, s.Gate) })
 	}
-	group.Go(func() error {
-		s.follow(ctx)
-		return nil
-	})
-	group.Go(func() error {
-		s.Gate.RunApprovers(ctx)
-		return nil
-	})
+	start(s.follow)
+	start(s.Gate.RunApprovers)
 	s.reportServing()
 	err := group.Wait()
 	s.Gate.Note(context.WithoutCancel(ctx), audit.EventStop, s.path, "")
