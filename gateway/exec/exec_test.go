@@ -83,14 +83,19 @@ func TestAProfileDoesNotSwitchTheGateOff(t *testing.T) {
 	}
 }
 
-func TestADrainDoesNotWaitForAnOpenGate(t *testing.T) {
-	g := gatewaytest.Start(t, fmt.Sprintf(shell+`agent "coder" {}`, false))
+func openGate(t *testing.T, g *gatewaytest.Gateway) io.ReadWriter {
 	header := http.Header{"Connection": {"Upgrade"}, "Upgrade": {agentapi.ExecProtocol}}
 	response, err := client.New("http://"+g.Settings.Proxy, g.Token("coder"), nil).Do(t.Context(), http.MethodPost, agentapi.ExecPath, header, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer response.Body.Close()
+	t.Cleanup(func() { response.Body.Close() })
+	return response.Body.(io.ReadWriter)
+}
+
+func TestADrainDoesNotWaitForAnOpenGate(t *testing.T) {
+	g := gatewaytest.Start(t, fmt.Sprintf(shell+`agent "coder" {}`, false))
+	openGate(t, g)
 	ctx, cancel := context.WithTimeout(t.Context(), gatewaytest.Patience)
 	defer cancel()
 	if !g.Drain(ctx) {
@@ -100,15 +105,10 @@ func TestADrainDoesNotWaitForAnOpenGate(t *testing.T) {
 
 func TestMalformedCommandsAreRefused(t *testing.T) {
 	g := gatewaytest.Start(t, fmt.Sprintf(shell+`agent "coder" {}`, false))
-	header := http.Header{"Connection": {"Upgrade"}, "Upgrade": {agentapi.ExecProtocol}}
-	response, err := client.New("http://"+g.Settings.Proxy, g.Token("coder"), nil).Do(t.Context(), http.MethodPost, agentapi.ExecPath, header, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer response.Body.Close()
-	reader := bufio.NewReader(response.Body)
+	conn := openGate(t, g)
+	reader := bufio.NewReader(conn)
 	answer := func(frame []byte) agentapi.FrameKind {
-		if _, err := response.Body.(io.Writer).Write(frame); err != nil {
+		if _, err := conn.Write(frame); err != nil {
 			t.Fatal(err)
 		}
 		kind, size, _ := agentapi.ReadFrameHeader(reader)
