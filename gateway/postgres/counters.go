@@ -156,11 +156,11 @@ const manyRelations = 500
 
 // narrowing is the parameter of [someTables]. A table whose rows have changed stays
 // locked, so the locks do for the reading after a statement, unless it calls code that
-// may let one go. The reading before needs each table that has a count already, which
+// may let one go, as a trigger in C may. The reading before needs each table that has a count already, which
 // is known while all the session's writes are counted. One left out would count in full.
 func (s *session) narrowing(c *check, before bool) []byte {
-	switch {
-	case s.database.current.Load().catalog.Relations() < manyRelations, c.action.plan.CallsUserCode():
+	switch known := s.database.current.Load().catalog; {
+	case known.Relations() < manyRelations, known.HasCompiledTriggers(), c.action.plan.CallsUserCode():
 		return nil
 	case before:
 		return s.limits.changed

@@ -32,6 +32,7 @@ type index struct {
 	layouts      multi[ID, *Layout]
 	reshaped     multi[ID, Reshaped]
 	routines     multi[ID, *Routine]
+	cTriggers    multi[struct{}, ID]
 	movers       multi[ID, Mover]
 	types        multi[ID, *Type]
 	castsTo      multi[ID, Cast]
@@ -80,11 +81,18 @@ func (s *Schema) addTo(x *index)   { x.schemas.add(s.Name, s) }
 func (r *Relation) addTo(x *index) { x.relations.add(r.ID, r) }
 func (c Column) addTo(x *index)    { x.columns.add(c.Relation, c) }
 func (r Reshaped) addTo(x *index)  { x.reshaped.add(r.ID, r) }
-func (r *Routine) addTo(x *index)  { x.routines.add(r.ID, r) }
 func (m Mover) addTo(x *index)     { x.movers.add(m.ID, m) }
 func (t *Type) addTo(x *index)     { x.types.add(t.ID, t) }
 func (Transcoded) addTo(x *index)  { x.transcoded = true }
 func (Subscribed) addTo(x *index)  { x.subscribed = true }
+
+func (r *Routine) addTo(x *index) {
+	const trigger = 2279
+	x.routines.add(r.ID, r)
+	if r.Compiled && !r.Builtin() && slices.Contains(r.Results, Types.ID(trigger)) {
+		x.cTriggers.add(struct{}{}, r.ID)
+	}
+}
 
 func (c Cast) addTo(x *index) {
 	x.castsTo.add(c.To, c)
@@ -147,6 +155,11 @@ func (c *Catalog) Serial() uint64 {
 
 // Relations is about how many of them users have made.
 func (c *Catalog) Relations() int { return len(c.top.index.relations) }
+
+// HasCompiledTriggers reports whether a user or an extension has added a trigger function in C.
+func (c *Catalog) HasCompiledTriggers() bool {
+	return len(find(View{Catalog: c}, struct{}{}, func(x *index) *multi[struct{}, ID] { return &x.cTriggers })) > 0
+}
 
 // An Overlay is an immutable list of further entries; nil is the empty one.
 type Overlay struct {

@@ -21,6 +21,7 @@ func (c *Catalog) Revise(base *Catalog, gone, come []Entry) *Catalog {
 	revise(&r, func(x *index) *multi[ID, *Layout] { return &x.layouts }, nil)
 	revise(&r, func(x *index) *multi[ID, Reshaped] { return &x.reshaped }, nil)
 	revise(&r, func(x *index) *multi[ID, *Routine] { return &x.routines }, nil)
+	revise(&r, func(x *index) *multi[struct{}, ID] { return &x.cTriggers }, nil)
 	revise(&r, func(x *index) *multi[ID, Mover] { return &x.movers }, nil)
 	revise(&r, func(x *index) *multi[ID, *Type] { return &x.types }, nil)
 	revise(&r, func(x *index) *multi[ID, Cast] { return &x.castsTo }, nil)
