@@ -183,7 +183,7 @@ func (f *fingerprinter) update(ctx context.Context, b bounds) error {
 // sumObjects returns the shards whose parts may have changed.
 func (f *fingerprinter) sumObjects(ctx context.Context) (due []group, err error) {
 	var batch pgconn.Batch
-	batch.ExecPrepared(objectsStatement, [][]byte{[]byte(f.snapshot), f.bounds.array()}, nil, nil)
+	f.askObjects(&batch)
 	for shard := range group(f.bounds.shards()) {
 		if !f.watches[shard].summed.IsZero() {
 			batch.ExecPrepared(watchStatement(shard), nil, nil, nil)
@@ -195,12 +195,7 @@ func (f *fingerprinter) sumObjects(ctx context.Context) (due []group, err error)
 	}
 	before := f.last.objects
 	if rows[0][1] != nil {
-		f.snapshot, f.last.objects = rows[0].text(0), map[group]string{}
-		for pair := range strings.FieldsSeq(rows[0].text(1)) {
-			id, sum, _ := strings.Cut(pair, ":")
-			number, _ := strconv.Atoi(id) // the query has made it from one
-			f.last.objects[group(number)] = sum
-		}
+		f.snapshot, f.last.objects = rows[0].text(0), parseSums(rows[0].text(1))
 	}
 	for shard := range group(f.bounds.shards()) {
 		w := &f.watches[shard]
@@ -212,6 +207,43 @@ func (f *fingerprinter) sumObjects(ctx context.Context) (due []group, err error)
 		w.summed, due = time.Time{}, append(due, shard)
 	}
 	return due, nil
+}
+
+func (f *fingerprinter) askObjects(batch *pgconn.Batch) {
+	batch.ExecPrepared(objectsStatement, [][]byte{[]byte(f.snapshot), f.bounds.array()}, nil, nil)
+}
+
+func parseSums(text string) map[group]string {
+	sums := map[group]string{}
+	for pair := range strings.FieldsSeq(text) {
+		id, sum, _ := strings.Cut(pair, ":")
+		number, _ := strconv.Atoi(id) // the query has made it from one
+		sums[group(number)] = sum
+	}
+	return sums
+}
+
+// confirmFingerprint returns the last one, but for the groups that differ in the snapshot
+// that is being read, which then match no other. An object that was made in between and
+// is dropped again would otherwise stay in the catalog, and could shadow a real one.
+func confirmFingerprint(ctx context.Context, conn *pgconn.PgConn) (fingerprint, error) {
+	f, err := fingerprinterOf(ctx, conn)
+	if err != nil {
+		return fingerprint{}, err
+	}
+	var batch pgconn.Batch
+	f.askObjects(&batch)
+	rows, err := f.run(ctx, &batch)
+	if err != nil || rows[0][1] == nil {
+		return f.last, err
+	}
+	read, confirmed := parseSums(rows[0].text(1)), maps.Clone(f.last.objects)
+	for g := functionBodies; int(g) < f.bounds.shards(); g++ {
+		if read[g] != confirmed[g] {
+			confirmed[g] = "unsure"
+		}
+	}
+	return fingerprint{confirmed, f.last.parts}, nil
 }
 
 // watch makes the shards' watches name all their relations. One that comes later changes the objects' sums.

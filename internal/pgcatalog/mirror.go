@@ -53,14 +53,14 @@ func (m *Mirror) Update(ctx context.Context, conn *pgconn.PgConn, layouts bool) 
 		case m.lopsided():
 			return m.start(ctx, conn, layouts)
 		case revisions < maxRevisions && !slices.Contains(stale, everything) && len(shardsAmong(stale)) <= m.bounds.shards()/2:
-			done, err := m.revise(ctx, conn, now, stale)
+			done, err := m.revise(ctx, conn, stale)
 			if err != nil {
 				return nil, err
 			} else if done {
 				continue
 			}
 		}
-		return m.load(ctx, conn, now)
+		return m.load(ctx, conn)
 	}
 }
 
@@ -71,11 +71,10 @@ func (m *Mirror) start(ctx context.Context, conn *pgconn.PgConn, layouts bool) (
 	if m.bounds, err = divide(ctx, conn, m.size()); err != nil {
 		return nil, err
 	}
-	now, err := takeFingerprint(ctx, conn, m.bounds)
-	if err != nil {
+	if _, err := takeFingerprint(ctx, conn, m.bounds); err != nil {
 		return nil, err
 	}
-	return m.load(ctx, conn, now)
+	return m.load(ctx, conn)
 }
 
 func (m *Mirror) lopsided() bool {
@@ -108,22 +107,32 @@ func shardsAmong(groups []group) []group {
 	return groups[first:]
 }
 
+// read must follow [takeFingerprint]. It also returns what to compare later ones with.
+func (m *Mirror) read(ctx context.Context, conn *pgconn.PgConn, sources []source, only []group) (groups map[group]*contents, seen fingerprint, err error) {
+	confirm := func() (err error) {
+		seen, err = confirmFingerprint(ctx, conn)
+		return err
+	}
+	groups, err = reading{sources: sources, side: users, bounds: m.bounds, only: only, last: confirm}.run(ctx, conn)
+	return groups, seen, err
+}
+
 // load reads every group, in one snapshot.
-func (m *Mirror) load(ctx context.Context, conn *pgconn.PgConn, now fingerprint) (*sql.Catalog, error) {
+func (m *Mirror) load(ctx context.Context, conn *pgconn.PgConn) (*sql.Catalog, error) {
 	base, err := builtins(ctx, conn)
 	if err != nil {
 		return nil, err
 	}
-	groups, err := reading{sources: sourcesWith(m.layouts), side: users, bounds: m.bounds}.run(ctx, conn)
+	groups, seen, err := m.read(ctx, conn, sourcesWith(m.layouts), nil)
 	if err != nil {
 		return nil, err
 	}
-	m.groups, m.seen, m.catalog = groups, now, base.With(flatten(groups))
+	m.groups, m.seen, m.catalog = groups, seen, base.With(flatten(groups))
 	return m.catalog, nil
 }
 
 // revise reads the stale groups, and reports whether those were enough.
-func (m *Mirror) revise(ctx context.Context, conn *pgconn.PgConn, now fingerprint, stale []group) (bool, error) {
+func (m *Mirror) revise(ctx context.Context, conn *pgconn.PgConn, stale []group) (bool, error) {
 	base, err := builtins(ctx, conn)
 	if err != nil {
 		return false, err
@@ -133,7 +142,7 @@ func (m *Mirror) revise(ctx context.Context, conn *pgconn.PgConn, now fingerprin
 	sources := slices.DeleteFunc(sourcesWith(m.layouts), func(s source) bool {
 		return s.group < 0 && !slices.Contains(stale, s.group) || s.group >= 0 && len(shards) == 0
 	})
-	fresh, err := reading{sources: sources, side: users, bounds: m.bounds, only: shards}.run(ctx, conn)
+	fresh, seen, err := m.read(ctx, conn, sources, shards)
 	if err != nil || renamesSchema(m.groups[common], fresh[common]) {
 		return false, err
 	}
@@ -143,7 +152,7 @@ func (m *Mirror) revise(ctx context.Context, conn *pgconn.PgConn, now fingerprin
 			replaced[g] = c
 		}
 	}
-	m.catalog, m.seen = m.catalog.Revise(base, flatten(replaced), flatten(fresh)), now
+	m.catalog, m.seen = m.catalog.Revise(base, flatten(replaced), flatten(fresh)), seen
 	maps.DeleteFunc(m.groups, func(g group, _ *contents) bool { return replaced[g] != nil })
 	maps.Copy(m.groups, fresh)
 	if m.catalog.Revised() > count(m.groups)/4 {

@@ -107,6 +107,36 @@ func TestAMirrorEqualsAFreshCatalog(t *testing.T) {
 	}
 }
 
+func TestATableThatComesAndGoesDuringAReadingIsForgotten(t *testing.T) {
+	db := pgtest.New(t, "create schema mine")
+	conn, mirror := pgtest.Connect(t, db.OwnerURL()), new(pgcatalog.Mirror)
+	current(t, mirror, conn)
+	for _, whole := range []bool{true, false} {
+		db.Run(t, fmt.Sprintf("create table other_%v ()", whole))
+		if err := mirror.ReadAgain(t.Context(), conn, whole, func() { db.Run(t, "create table mine.users ()") }); err != nil {
+			t.Fatal(err)
+		}
+		db.Run(t, "drop table mine.users")
+		if left := (catalog.View{Catalog: current(t, mirror, conn)}).Namings(catalog.Relations, catalog.Name{Schema: "mine", Name: "users"}); len(left) > 0 {
+			t.Errorf("read whole: %v; the catalog still has %v", whole, left)
+		}
+	}
+}
+
+func TestAMirrorNoticesTriggersInC(t *testing.T) {
+	db := pgtest.New(t, "create function fires() returns trigger language plpgsql as 'begin return new; end'; create table a (); create table b ()")
+	conn, superuser, mirror := pgtest.Connect(t, db.OwnerURL()), pgtest.Connect(t, db.SuperuserURL()), pgcatalog.NewMirror(1)
+	const create = "create function in_c() returns trigger language c as 'moddatetime', 'moddatetime'"
+	for _, change := range []string{"select", create, "drop function in_c"} {
+		if err := superuser.Exec(t.Context(), change).Close(); err != nil {
+			t.Fatal(err)
+		}
+		if has := current(t, mirror, conn).HasCompiledTriggers(); has != (change == create) {
+			t.Errorf("after %s: %v", change, has)
+		}
+	}
+}
+
 func current(t testing.TB, mirror *pgcatalog.Mirror, conn *pgconn.PgConn) *catalog.Catalog {
 	t.Helper()
 	known, err := mirror.Update(t.Context(), conn, true)

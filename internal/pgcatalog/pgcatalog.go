@@ -85,6 +85,9 @@ type reading struct {
 	side    string
 	bounds  bounds
 	only    []group // the shards to read; if none, all
+
+	// last, if set, runs in the same snapshot, for two more round trips.
+	last func() error
 }
 
 func (r reading) script() string {
@@ -106,7 +109,10 @@ func (r reading) script() string {
 			}
 		}
 	}
-	return begin + script.String() + "commit"
+	if r.last == nil {
+		script.WriteString("commit")
+	}
+	return begin + script.String()
 }
 
 func (r reading) run(ctx context.Context, conn *pgconn.PgConn) (map[group]*contents, error) {
@@ -122,7 +128,13 @@ func (r reading) run(ctx context.Context, conn *pgconn.PgConn) (map[group]*conte
 		}
 		_, _ = rows.Close() // results.Close returns the same error
 	}
-	if err := results.Close(); err != nil {
+	err := results.Close()
+	if err == nil && r.last != nil {
+		if err = r.last(); err == nil {
+			err = conn.Exec(ctx, "commit").Close()
+		}
+	}
+	if err != nil {
 		if !conn.IsClosed() {
 			err = errors.Join(err, conn.Exec(ctx, "rollback").Close())
 		}
