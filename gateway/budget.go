@@ -76,6 +76,9 @@ func (g *Gate) budget(ctx context.Context, r *Request, now *ruling) bool {
 	return false
 }
 
+// Budgeted reports whether the action drew on a budget, so that its like may be refused next time.
+func (p *Permit) Budgeted() bool { return p.draft != nil }
+
 // paid reports whether the permit, which may be nil, was counted against the charge's budget.
 func (p *Permit) paid(charge policy.Charge) bool {
 	return p != nil && p.draft != nil && slices.ContainsFunc(p.draft.charges, func(c policy.Charge) bool { return c.Rule.String() == charge.Rule.String() })

@@ -79,6 +79,14 @@ func TestAVerdictThatTurnsOnArgumentsFailsTheCall(t *testing.T) {
 	lastNeverRan(t, output)
 }
 
+func TestASpentBudgetFailsTheCall(t *testing.T) {
+	r := newRig(t, "")
+	r.addRule("allow", "budget_actions = 4")
+	output := r.startAgain(again).wait()
+	expect(t, output, "Operation not permitted", "ended at 5", "!Killed")
+	lastNeverRan(t, output)
+}
+
 func (r *rig) read(name string) string {
 	if !filepath.IsAbs(name) {
 		name = filepath.Join(r.dir, name)

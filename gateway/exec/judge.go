@@ -19,10 +19,10 @@ var (
 )
 
 // judge admits a command on each of the agent's exec endpoints. It is usual to have one.
-// byPaths says that it was allowed at once, and whatever its arguments and setting.
+// byPaths says that it was allowed at once, on no budget, and whatever its arguments and setting.
 func (s *session) judge(ctx context.Context, kind agentapi.FrameKind, payload string) (byPaths bool, _ *gateway.Refusal) {
 	action, command := s.read(payload)
-	traced, waited := command.Traced, false
+	traced, byPaths := command.Traced, true
 	if kind != agentapi.FrameJudge {
 		action.Problem = errSwapped
 	}
@@ -44,10 +44,10 @@ func (s *session) judge(ctx context.Context, kind agentapi.FrameKind, payload st
 		}
 		if w.waited { // for the approver's card; otherwise it would only repeat the decision
 			permit.Finish(gateway.Outcome{Status: "started"})
-			waited = true
 		}
+		byPaths = byPaths && !w.waited && !permit.Budgeted()
 	}
-	return !waited && command.JudgedByPaths(), nil
+	return byPaths && command.JudgedByPaths(), nil
 }
 
 // read gives rules the arguments as they are, and people the ones that they may see.
