@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/wirelatch/wirelatch/internal/gitsweep"
 	"github.com/wirelatch/wirelatch/internal/sandbox"
@@ -73,7 +74,9 @@ func (l *layout) surveyRepositories(options Options) (sweep func() error) {
 		unheeded := make(chan os.Signal, 1) // a second Ctrl-C must not leave a hook behind
 		signal.Notify(unheeded, syscall.SIGINT, syscall.SIGHUP, syscall.SIGTERM)
 		defer signal.Stop(unheeded)
+		slow := time.AfterFunc(3*time.Second, func() { options.notify("still looking through the writable folders for new git hooks and settings") })
 		notes, err := finish()
+		slow.Stop()
 		if len(notes) > mostNotes {
 			notes = append(notes[:mostNotes], fmt.Sprintf("did likewise to %d more files", len(notes)-mostNotes))
 		}

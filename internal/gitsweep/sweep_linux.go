@@ -60,7 +60,7 @@ func (s *survey) walk(sweeping bool, visit func(*folder) error) (err error) {
 	descend = func(f *folder) error {
 		err := visit(f)
 		for _, entry := range f.entries {
-			if entry.IsDir() && (sweeping || !s.over.Load()) {
+			if entry.IsDir() && (sweeping || !s.over.Load() && !f.isBulk(entry.Name())) {
 				if failed := f.enter(entry.Name(), sweeping, descend); err == nil {
 					err = failed
 				}
@@ -93,16 +93,40 @@ func (f *folder) isGitDir() bool {
 	return f.has("objects") && f.has("refs") || f.has("commondir") && f.has("HEAD")
 }
 
+// isBulk is for a large folder that the survey leaves out, so as to reach the user's repositories soon.
+func (f *folder) isBulk(name string) bool {
+	return name == "node_modules" || name == "objects" && f.isGitDir()
+}
+
+// branches returns the state of refs, if that has heads in it.
+func (f *folder) branches() (refs unix.Stat_t, found bool) {
+	if !f.has("refs") {
+		return refs, false
+	}
+	_, found = f.lstat("refs/heads")
+	refs, _ = f.lstat("refs")
+	return refs, found && is(&refs, unix.S_IFDIR)
+}
+
+// hadBranches tells a git folder that was one before the command, and so holds nothing
+// that an earlier command left. The folder's own time cannot: every commit changes it.
+func (s *survey) hadBranches(f *folder) bool {
+	refs, found := f.branches()
+	return found && s.isOld(&refs)
+}
+
 // eachFile visits a git folder's settings and hooks. A file is old only if the way to it is too.
 func (s *survey) eachFile(gitDir *folder, sweeping bool, visit func(in *folder, name string, stat *unix.Stat_t, old bool) error) (err error) {
+	// One that only has branches is swept too, since [survey.hadBranches] will trust it.
+	if _, found := gitDir.branches(); !found && !gitDir.isGitDir() {
+		return nil
+	}
+	known := gitDir.isGitDir() && s.isOld(&gitDir.stat) || s.hadBranches(gitDir)
 	look := func(in *folder, name string) {
 		stat, exists := in.lstat(name)
 		if exists && !is(&stat, unix.S_IFDIR) && !slices.Contains(s.Guarded, filepath.Join(in.path, name)) {
-			err = errors.Join(err, visit(in, name, &stat, s.isOld(&gitDir.stat) && s.isOld(&in.stat) && s.isOld(&stat)))
+			err = errors.Join(err, visit(in, name, &stat, known && (in == gitDir || s.isOld(&in.stat)) && s.isOld(&stat)))
 		}
-	}
-	if !gitDir.isGitDir() {
-		return nil
 	}
 	for _, name := range []string{"config", "config.worktree", "hooks"} { // the last, if it is a link
 		look(gitDir, name)
@@ -127,7 +151,7 @@ func (s *survey) note(gitDir *folder) error {
 		}
 		file, _ := in.lstat(name)
 		way, _ := in.lstat(".")
-		if !old || idOf(&file) != idOf(stat) || !s.isOld(&file) || !s.isOld(&way) {
+		if !old || idOf(&file) != idOf(stat) || !s.isOld(&file) || !s.isOld(&way) && (in != gitDir || !s.hadBranches(gitDir)) {
 			return nil
 		}
 		id := idOf(&gitDir.stat)
