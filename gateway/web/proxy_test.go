@@ -207,6 +207,21 @@ func TestUpstreamFailures(t *testing.T) {
 	}
 }
 
+func TestAnImpossibleStatusIsABadGateway(t *testing.T) {
+	t.Parallel()
+	f := start(t, setup{rules: allowAll, handler: func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			fmt.Fprint(conn, "HTTP/1.1 099 Odd\r\nContent-Length: 0\r\n\r\n")
+			conn.Close()
+		}
+	}})
+	for _, body := range []string{"", strings.Repeat("x", 1<<20)} { // each has a transport of its own
+		send(f.client(1), f.request("POST", "/", body)).want(t, http.StatusBadGateway)
+	}
+	f.awaitAudit("impossible status 99")
+}
+
 func TestConnectionsAreReusedUntilTheEndpointChanges(t *testing.T) {
 	t.Parallel()
 	f := start(t, setup{rules: allowReads})

@@ -129,6 +129,9 @@ func describeEnd(cause error) string {
 }
 
 func (r *relay) amend(response *http.Response) error {
+	if response.StatusCode < 100 || response.StatusCode > 999 { // net/http reads these, and panics at writing them
+		return errors.New("the upstream answered with the impossible status " + strconv.Itoa(response.StatusCode))
+	}
 	r.outcome.Status = strconv.Itoa(response.StatusCode)
 	delete(response.Header, "Alt-Svc") // it would send the client round the gateway
 	if response.StatusCode != http.StatusSwitchingProtocols {
