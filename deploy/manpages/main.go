@@ -92,7 +92,7 @@ func sections(help string) map[string][]string {
 
 func commandRow(row string) (word, summary string) {
 	word, summary, _ = strings.Cut(strings.TrimSpace(row), " ")
-	return word, summary
+	return word, strings.TrimSpace(summary)
 }
 
 func section(title string, lines []string, render func(string) string) string {
