@@ -113,9 +113,12 @@ func Move(ctx context.Context, settings config.Settings) (moved Moved, _ error) 
 	return moved, err
 }
 
+// MovedPrefix begins the name of the folder that keeps a moved state's old files.
+const MovedPrefix = "moved-"
+
 // setAside keeps a gateway from ever starting on files that no longer hear of revocations.
 func setAside(dir string) (string, error) {
-	backup, err := os.MkdirTemp(dir, "moved-")
+	backup, err := os.MkdirTemp(dir, MovedPrefix)
 	if err != nil {
 		return "", err
 	}

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/internal/store"
 )
@@ -71,6 +72,7 @@ func (a archive) addAll(ctx context.Context, folder string, entries []fs.DirEntr
 		var err error
 		switch {
 		case slices.Contains(leftOut, name), strings.HasPrefix(entry.Name(), draftPrefix), entry.Type() == fs.ModeSocket:
+		case strings.HasPrefix(name, access.MovedPrefix): // a replica's archive is said to hold no key
 		case name == store.File:
 			err = a.addDatabase(ctx)
 		default:
