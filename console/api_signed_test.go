@@ -52,6 +52,10 @@ func TestATerminalElsewhereSignsEveryRequest(t *testing.T) {
 	}))
 	defer server.Close()
 	ctx, client := t.Context(), console.Client{URL: server.URL, Roots: x509.NewCertPool()}
+	client.Key = keys[0]
+	if _, err := client.Holds(ctx, false); err == nil || !strings.Contains(err.Error(), "--ca-file") {
+		t.Errorf("a console with an unknown CA gave %v", err)
+	}
 	client.Roots.AddCert(server.Certificate())
 
 	for i, key := range keys {

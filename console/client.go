@@ -144,7 +144,11 @@ func (c Client) send(ctx context.Context, method, path string, body []byte) (*ht
 	if err != nil {
 		return nil, err
 	}
-	return transport.RoundTrip(request)
+	response, err := transport.RoundTrip(request)
+	if errors.As(err, new(x509.UnknownAuthorityError)) {
+		err = fmt.Errorf("%w; name the CA of the console's certificate with --ca-file", err)
+	}
+	return response, err
 }
 
 func (c Client) dial(ctx context.Context, _, _ string) (net.Conn, error) {

@@ -76,7 +76,8 @@ func givePresets(cmd *cobra.Command, a *app, names []string, save bool) error {
 		if err := starter.Create(a.usual, []byte(text)); err != nil {
 			return err
 		}
-		text = plaintext.Line("Wrote "+a.usual+".") + "\n"
+		text = plaintext.Line("Wrote "+a.usual+".") + "\n" +
+			"Replace its example hosts and names with yours, and see what is missing with `wirelatch doctor`.\n"
 	}
 	return show(cmd, text)
 }

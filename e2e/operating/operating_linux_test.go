@@ -134,7 +134,7 @@ func TestADefaultGatewayConnectsToNothingButItsUpstream(t *testing.T) {
 func messages(t *testing.T, output string) (all []string) {
 	t.Helper()
 	for line := range strings.Lines(output) {
-		var entry struct{ Time, Level, Msg, Effect, Error string }
+		var entry struct{ Time, Level, Msg, Effect, Error, Limit string }
 		if err := json.Unmarshal([]byte(line), &entry); err != nil || entry.Time == "" {
 			t.Errorf("%q: %v", line, err)
 		}

@@ -36,6 +36,7 @@ func TestTunnel(t *testing.T) {
 	stock.preamble += "export CURL_CA_BUNDLE=ca.pem\n"
 
 	code := strings.TrimSpace(w.operate(t, "peer", "add", "other", "--name", "joined", "--join"))
+	joined.fails(t, "wirelatch join", "give the code")
 	joined.says(t, "echo "+code+" | wirelatch join -", "peer joined, as agent other")
 	joined.fails(t, "wirelatch join "+code, "has been used")
 	joined.fails(t, "wirelatch join", "the tunnel is down")

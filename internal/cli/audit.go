@@ -47,7 +47,7 @@ func Verified(report audit.Report) string {
 		text += fmt.Sprintf("Retention deleted the records before %s, and signed for it.\n", report.ExpiredBefore.Format(time.RFC3339))
 	}
 	if report.Unsigned > 0 {
-		text += fmt.Sprintf("No checkpoint covers %s at the end of a chain.\n", count(report.Unsigned, "record"))
+		text += fmt.Sprintf("No checkpoint covers %s at the end of a chain; a running gateway signs its newest each second.\n", count(report.Unsigned, "record"))
 	}
 	for _, place := range report.Torn {
 		text += plaintext.Line(place.String()) + ": a crash or a full disk tore this line; nothing ran on the strength of it.\n"

@@ -13,7 +13,8 @@ import (
 func checkSecrets(ctx context.Context, p *patient) []Finding {
 	owners := map[string][]credentials.Source{}
 	if shared := p.config.Gateway.Shared; shared != nil {
-		owners["gateway.state"] = shared.Sources()
+		owners["gateway.state"] = []credentials.Source{shared.URL}
+		owners["gateway.state_key"] = []credentials.Source{shared.Key}
 	}
 	if export := p.config.Gateway.OTLP; export != nil && export.Headers != nil {
 		owners["gateway.otlp_headers"] = []credentials.Source{export.Headers}

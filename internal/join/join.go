@@ -86,6 +86,9 @@ func (p Place) Join(ctx context.Context, code string) (*box.Box, error) {
 func (p Place) Refresh(ctx context.Context) (*box.Box, error) {
 	current, err := (&box.Box{Info: infoAddress().String()}).Current(ctx)
 	if err != nil {
+		if _, missing := os.Stat(filepath.Join(p.Dir, box.TunnelFile)); errors.Is(missing, os.ErrNotExist) {
+			return nil, errors.New("no gateway answers through a tunnel; give the code that `wirelatch peer add AGENT --join` prints on the gateway, or bring up the tunnel that you set up yourself")
+		}
 		return nil, err
 	}
 	return current, p.install(current)
