@@ -33,6 +33,10 @@ const (
 	rowHash = `pg_catalog.hashtext(xmin::pg_catalog.text)`
 )
 
+// otherDependents can depend on a relation, function or type; see [otherDependencies].
+const otherDependents = `pg_am pg_amop pg_amproc pg_cast pg_conversion pg_event_trigger pg_foreign_data_wrapper
+	pg_opclass pg_publication_rel pg_transform pg_ts_parser pg_ts_template`
+
 // objectsQuery has a sum for each shard of the bounds in $2, and for each other
 // group. It skips them while the snapshot is the one in $1, as nothing at all has
 // been committed; but a standby's snapshot does not list what is in progress.
@@ -59,11 +63,13 @@ func objectsQuery() string {
 		rows(everything, "pg_extension"),
 		rows(everything, "pg_language"),
 		rows(functionBodies, "pg_proc where oid"+isUsers),
-		rows(common, "pg_cast where oid"+isUsers),
 		rows(common, "pg_namespace"),
 		fmt.Sprint(`select `, common, `, 1 from pg_catalog.pg_subscription`),
 		fmt.Sprint(`select `, common, `, pg_catalog.hashtext(pg_catalog.concat(oid, current_user, pg_catalog.has_schema_privilege(oid, 'usage'),
 			pg_catalog.pg_get_userbyid(nspowner), pg_catalog.has_schema_privilege(nspowner, oid, 'usage'))) from pg_catalog.pg_namespace`),
+	}
+	for table := range strings.FieldsSeq(otherDependents) {
+		all = append(all, rows(common, table+" where oid"+isUsers))
 	}
 	return `select snapshot, case when snapshot` + equals + `$1::pg_catalog.text and not pg_catalog.pg_is_in_recovery() then null else (
 		select pg_catalog.string_agg(pg_catalog.concat(id, ':', total), ' ') from (

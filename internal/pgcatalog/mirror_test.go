@@ -46,6 +46,8 @@ var acrossShards = []string{
 	"drop function f1(text)", "alter extension plpgsql add function f2", "alter extension plpgsql drop function f2",
 	"alter table t3 set schema s1", "alter schema s1 rename to s3", "alter table s3.t3 set schema public", "alter schema s3 rename to s1",
 	"create cast (pair as int) with inout", "create operator ### (rightarg = int, function = f2)", "grant usage on schema s2 to public",
+	"create publication filtered for table t5 where (a > 0)", "drop publication filtered",
+	"create function ddl() returns event_trigger language plpgsql as 'begin end'", "create event trigger e on sql_drop execute function ddl()", "drop event trigger e",
 	"create statistics st on (f2(a)), b from t4", "alter table t6 inherit t2", "alter table t6 no inherit t2",
 	"alter table t4 rename to tmp; alter table t6 rename to t4; alter table tmp rename to t6",
 }
