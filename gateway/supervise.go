@@ -45,7 +45,10 @@ func (g *Gate) Supervise(ctx context.Context, order approvals.Order) error {
 	}
 	ctx = context.WithoutCancel(ctx)
 	order.Reason, order.Since = g.remark(order.Reason), time.Now()
-	var unsaved error
+	var (
+		inForce bool
+		unsaved error
+	)
 	err := g.change(ctx, func(ctx context.Context) error {
 		next := *g.standing.Load()
 		if err := next.admits(order); err != nil {
@@ -61,11 +64,11 @@ func (g *Gate) Supervise(ctx context.Context, order approvals.Order) error {
 		next.orders = append(slices.DeleteFunc(slices.Clone(next.orders), func(o approvals.Order) bool { return o.Agent == order.Agent }), order)
 		g.publish(&next)
 		go g.Review()
-		g.unsaved = append(g.unsaved, order)
+		inForce, g.unsaved = true, append(g.unsaved, order)
 		unsaved = g.saveStops(ctx)
 		return unsaved
 	})
-	if err != nil && unsaved == nil {
+	if err != nil && !inForce {
 		return err
 	}
 	defer g.Note(ctx, event, order.By, strings.TrimSuffix(cmp.Or(order.Agent, "all agents")+": "+order.Reason, ": "))
@@ -73,7 +76,7 @@ func (g *Gate) Supervise(ctx context.Context, order approvals.Order) error {
 		return fmt.Errorf("the stop is in force, but could not be stored, so a restart would lift it until it can be: %w", unsaved)
 	}
 	if order.Mode == approvals.Stopped {
-		return g.denyHolds(ctx, order)
+		return errors.Join(err, g.denyHolds(ctx, order))
 	}
 	return nil
 }

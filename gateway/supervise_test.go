@@ -70,6 +70,16 @@ func TestAStopHoldsEvenIfItCannotBeStored(t *testing.T) {
 	})
 }
 
+func TestAStopIsRecordedEvenIfTheStateCannotBeReadBack(t *testing.T) {
+	withRig(t, rigPolicy, func(t *testing.T, r *rig) {
+		_, err := r.Access.DB.Exec(`DROP TABLE peers`)
+		r.must(err)
+		r.wantError(r.order(approvals.Stopped, ""), "reading the gateway's state")
+		r.wantRefusal(r.send(rigRead), gateway.Stopped, "stopped")
+		r.wantTrail("stopped deny")
+	})
+}
+
 func TestPauseMakesNewActionsWait(t *testing.T) {
 	withRig(t, rigPolicy, func(t *testing.T, r *rig) {
 		running, held := r.send(rigRead), r.send(rigChange)
