@@ -36,7 +36,7 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request, session *session,
 		return
 	}
 	x := &exchange{session: session, body: Body{client: w, agent: session.allowance}}
-	x.Call = Call{Request: r, Body: &x.body, Agent: session.identity.Agent, Config: s.gate.Config()}
+	x.Call = Call{Request: r, Body: &x.body, Agent: session.identity.Agent, Profiles: session.identity.Profiles, Config: s.gate.Config()}
 	defer x.body.release()
 	if _, x.hearsOfHolds = r.Header[agentapi.HoldHeader]; x.hearsOfHolds {
 		delete(r.Header, agentapi.HoldHeader)

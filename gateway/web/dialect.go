@@ -31,6 +31,7 @@ type Call struct {
 	Body    *Body
 
 	Agent    string
+	Profiles []string // those sealed into its token
 	Endpoint *config.Endpoint
 	Config   *config.Config
 }

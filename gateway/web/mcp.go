@@ -51,7 +51,7 @@ func (m mcpAnswer) reject(w http.ResponseWriter, failure *Failure) {
 func (m mcpAnswer) filterTools(response *http.Response) error {
 	filter := func(message []byte) []byte {
 		return web.FilterTools(message, func(tool string) bool {
-			return web.Callable(m.call.Config.Policy, m.call.Agent, m.call.Endpoint.Name, tool)
+			return web.Callable(m.call.Config.Policy, m.call.Agent, m.call.Endpoint.Name, tool, m.call.Profiles...)
 		})
 	}
 	messages := bufio.NewScanner(&countedReader{Reader: response.Body, budget: m.call.Body})

@@ -55,10 +55,10 @@ func filterListing(message envelope, keep func(string) bool) bool {
 }
 
 // Callable reports whether some call of the tool might be allowed or held.
-func Callable(rules *policy.Set, agent, endpoint, tool string) bool {
+func Callable(rules *policy.Set, agent, endpoint, tool string, profiles ...string) bool {
 	call := &anyCall{tool: tool}
 	finding := rules.Explain(&policy.Action{
-		Agent: agent, Endpoint: endpoint,
+		Agent: agent, Endpoint: endpoint, Profiles: profiles,
 		Effects: []policy.Effect{{Verb: verbCall, Target: policy.Word.Target(tool), Facts: call}},
 	})[0]
 	if finding.Verdict != policy.Deny || !call.undecided {

@@ -83,6 +83,13 @@ func TestCallable(t *testing.T) {
 	}
 }
 
+func TestCallableWithinATokensProfile(t *testing.T) {
+	rules := mustLoad(t, rule("allow", "all", `verbs = ["call"]`)+"profile \"gets\" {\nverbs = [\"call\"]\ntargets = [\"get_*\"]\n}\n")
+	if !web.Callable(rules, "coder", "api", "get_issue", "gets") || web.Callable(rules, "coder", "api", "deploy", "gets") || !web.Callable(rules, "coder", "api", "deploy") {
+		t.Error("the profile does not narrow the listing to what it keeps")
+	}
+}
+
 func TestFilterTools(t *testing.T) {
 	for given, want := range map[string]string{
 		`{"id":1,"result":{"nextCursor":"c","tools":[{"name":"a","x":1.0},{"name":"b"}]}}`: `{"id":1,"result":{"nextCursor":"c","tools":[{"name":"a","x":1.0}]}}`,
