@@ -94,7 +94,7 @@ mount --bind hosts /etc/hosts; mount -t proc proc /proc
 resolver=$(readlink -m /etc/resolv.conf); mount -t tmpfs tmpfs /run
 [ -e "$resolver" ] || install -D /dev/null "$resolver"
 mount --bind resolv.conf "$resolver"
-case $PWD in /var/tmp/*) ;; *) mount -t tmpfs tmpfs /var/tmp; esac
+case :$PWD:$PATH in *:/var/tmp/*) ;; *) mount -t tmpfs tmpfs /var/tmp; esac
 echo ready; exec cat`
 
 // NewMachine links a machine to this namespace with that MTU. Dir must be empty.
