@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/wirelatch/wirelatch/agent/client"
+	"github.com/wirelatch/wirelatch/console"
 )
 
 const gatewayBlock = `gateway {
@@ -36,7 +37,7 @@ func (b *bench) startGateway(ctx context.Context, hcl string, files map[string]s
 		return nil, err
 	}
 	g := &gateway{dir: dir, config: filepath.Join(dir, "wirelatch.hcl")}
-	hcl = fmt.Sprintf(gatewayBlock, listeners[0], listeners[1], listeners[2], b.settings) + hcl
+	hcl = fmt.Sprintf(gatewayBlock, listeners[0], listeners[1], listeners[2], b.settings) + withEnoughRules(hcl)
 	if err := writeFiles(dir, map[string]string{"wirelatch.hcl": hcl}); err != nil {
 		return nil, err
 	}
@@ -56,6 +57,10 @@ func (g *gateway) environ() (environ []string) {
 		environ = append(environ, name+"="+value)
 	}
 	return environ
+}
+
+func (g *gateway) operator() console.Client {
+	return console.Client{StateDir: filepath.Join(g.dir, "state")}
 }
 
 func (g *gateway) agent() *client.Client {

@@ -7,13 +7,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"path/filepath"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/wirelatch/wirelatch/approvals"
-	"github.com/wirelatch/wirelatch/console"
 )
 
 const holdsPolicy = `
@@ -65,7 +63,7 @@ func benchHolds(ctx context.Context, b *bench) error {
 	defer conn.Close(ctx)
 
 	var toApprover, toClient []float64
-	operator := console.Client{StateDir: filepath.Join(g.dir, "state")}
+	operator := g.operator()
 	for end := time.Now().Add(b.allRounds()); time.Now().Before(end); {
 		sent, result := time.Now(), make(chan error, 1)
 		go func() {

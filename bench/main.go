@@ -33,6 +33,7 @@ var suites = []suite{
 	{"statements", benchStatements},
 	{"https", benchHTTPS},
 	{"holds", benchHolds},
+	{"replicas", benchReplicas},
 	{"passthrough", benchPassthrough},
 	{"protocols", benchProtocols},
 	{"streams", benchStreams},

@@ -58,7 +58,7 @@ func benchTunnel(ctx context.Context, b *bench) error {
 		return testnet.Rerun(ctx, append(os.Args[1:], "-suite", "^tunnel$")...)
 	}
 	s, err := b.startSite(ctx)
-	if err != nil {
+	if err := errors.Join(err, uncache(b.binary), uncache(b.clawPatrol)); err != nil {
 		return err
 	}
 	b.settings = fmt.Sprintf("wireguard {\n advertise = %q\n}", testnet.Host4)
