@@ -17,7 +17,7 @@ var (
 // withEnoughRules adds denies of other targets on the policy's first endpoint.
 func withEnoughRules(policy string) string {
 	endpoint := endpointHeading.FindStringSubmatch(policy)
-	if endpoint == nil {
+	if endpoint == nil || strings.Contains(policy, "passthrough") { // where any deny would touch every connection
 		return policy
 	}
 	target := map[string]string{"postgres": "archive_%d.*", "http": "/archive-%d/**", "exec": "/opt/archive-%d/**"}[endpoint[1]]

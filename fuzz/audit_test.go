@@ -65,7 +65,7 @@ func FuzzAuditLog(f *testing.F) {
 		content, err := os.ReadFile(paths[0])
 		must(t, err)
 		edited := splice(string(content), at, count, edit)
-		must(t, os.WriteFile(paths[0], []byte(edited), 0o600)) //nolint:gosec // the test's own folder
+		must(t, os.WriteFile(paths[0], []byte(edited), 0o600))
 		records := readLog(t, dir)
 		report, err := audit.Verify(dir)
 		// Only a checkpoint shows a cut tail.

@@ -93,7 +93,7 @@ func scrubbed(t *testing.T, set *scrub.Set, content []byte, carrier uint8, sizes
 	}
 	var message []byte
 	for frames := bytes.NewReader(read); frames.Len() > 0; {
-		frame, err := ws.ReadFrame(frames)
+		frame, err := ws.ReadFrame(frames) //nolint:staticcheck // the frames are already in memory
 		must(t, err)
 		message = append(message, frame.Payload...)
 	}

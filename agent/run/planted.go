@@ -60,9 +60,10 @@ func (s survey) report(options Options) {
 func (l *layout) surveyRepositories(options Options) (sweep func() error) {
 	where := gitsweep.Options{Guarded: slices.Clone(l.named), Unswept: resolved(filepath.Join(os.Getenv("HOME"), homesDir))}
 	for _, path := range l.paths {
-		if path.Access == sandbox.Writable {
+		switch path.Access {
+		case sandbox.Writable:
 			where.Folders = append(where.Folders, resolved(path.Name))
-		} else if path.Access == sandbox.Frozen {
+		case sandbox.Frozen:
 			if _, err := os.Lstat(path.Name); err == nil {
 				where.Guarded = append(where.Guarded, path.Name)
 			}
@@ -84,7 +85,7 @@ func (l *layout) surveyRepositories(options Options) (sweep func() error) {
 			options.notify("so that your own git runs nothing of the command's, %s", note)
 		}
 		if err != nil {
-			return fmt.Errorf("the command may have left settings or hooks for your own git to run; look before you use git here: %.2000q", err)
+			return fmt.Errorf("the command may have left settings or hooks for your own git to run; look before you use git here: %.2000q", err.Error())
 		}
 		return nil
 	}

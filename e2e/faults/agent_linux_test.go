@@ -122,7 +122,7 @@ func (c caller) open(method, path string, body io.Reader) (*http.Response, error
 // stream returns the body of a response that has begun.
 func (c caller) stream(path string) io.Reader {
 	c.Helper()
-	response, err := c.open("GET", path, nil) //nolint:bodyclose // with the test
+	response, err := c.open("GET", path, nil)
 	c.must(err)
 	c.Cleanup(func() { _ = response.Body.Close() })
 	c.has(response.Status, "200")

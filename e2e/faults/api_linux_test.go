@@ -45,7 +45,7 @@ func (a *api) start() {
 	if err != nil {
 		a.t.Fatal(err)
 	}
-	a.server = &httptest.Server{Listener: listener, EnableHTTP2: true, Config: &http.Server{Handler: a, ErrorLog: log.New(io.Discard, "", 0)}}
+	a.server = &httptest.Server{Listener: listener, EnableHTTP2: true, Config: &http.Server{Handler: a, ReadHeaderTimeout: time.Hour, ErrorLog: log.New(io.Discard, "", 0)}}
 	a.server.StartTLS()
 }
 

@@ -120,7 +120,7 @@ func (g *gateway) soak(agents []*agent, length time.Duration) (readings []readin
 	counts := newTally()
 	pause := time.Duration(*soakConnections) * time.Second / actionsPerSecond
 	for i := range *soakConnections {
-		c := &soaker{agent: agents[i%len(agents)], ctx: ctx, random: rand.New(rand.NewPCG(1, uint64(i)))}
+		c := &soaker{agent: agents[i%len(agents)], ctx: ctx, random: rand.New(rand.NewPCG(1, uint64(i)))} //nolint:gosec // seeded, to be repeatable
 		running.Go(func() { c.work(soakerKinds[i%len(soakerKinds)], pause, counts) })
 	}
 	go g.answerHolds(answering)

@@ -104,7 +104,7 @@ func (a *agent) fillBodyMemory() {
 		l := a.dial(a.proxy)
 		a.begin(l, "POST", a.api+"/orders", 32*mib)
 		go func() { _, _ = io.CopyN(l, spaces{}, 16*mib+1) }() // a refusal ends it
-		go func() { replies <- describe(l.reply()) }()         //nolint:bodyclose // describe does
+		go func() { replies <- describe(l.reply()) }()
 	}
 	a.has(<-replies, "256 MiB kept for reading bodies")
 }
@@ -122,7 +122,7 @@ func (a *agent) takeConnections(connections, requests int) {
 			}
 			l := a.dial(a.proxy)
 			a.begin(l, "GET", a.api+"/events", 0)
-			response, err := l.reply() //nolint:bodyclose // it ends with its connection
+			response, err := l.reply()
 			a.must(err)
 			refused = response.StatusCode != http.StatusOK && strings.Contains(describe(response, nil), fmt.Sprintf("%d %s open", limit.most, limit.unit))
 		}

@@ -121,7 +121,7 @@ func start(t *testing.T, descriptors int, settings string) *rig {
 		T: t, db: pgtest.New(t, "create table orders (total int, note text); insert into orders values (0)"), api: api.URL,
 		dir: t.TempDir(), postgres: gatewaytest.FreeAddress(t), proxy: gatewaytest.FreeAddress(t),
 	}
-	for name, content := range map[string]string{
+	for name, content := range map[string]string{ //nolint:gosec // for throwaway servers
 		"token":       "the-cluster's-real-token",
 		"cluster.pem": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: kube.Certificate().Raw})),
 		"wirelatch.hcl": fmt.Sprintf(policy, r.postgres, r.proxy, gatewaytest.FreeAddress(t), settings, api.URL, kube.URL, t.TempDir()) +

@@ -53,7 +53,7 @@ func postgresLimits(a *agent) []limit {
 	return []limit{
 		{"a startup message", 0, 10_001, "length of a startup packet", func(n int) string {
 			l := a.dial(a.postgres)
-			a.must(binary.Write(l, binary.BigEndian, uint32(n)))
+			a.must(binary.Write(l, binary.BigEndian, uint32(n))) //nolint:gosec // the sizes are the test's own
 			told, _ := io.ReadAll(l)
 			return string(told)
 		}},

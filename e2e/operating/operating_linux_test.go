@@ -89,7 +89,7 @@ func (p *process) start(args ...string) *http.Client {
 		}
 	})
 	agent := &http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(proxy), DisableKeepAlives: true}}
-	gatewaytest.Eventually(p, "the gateway", func() bool { return status(agent.Get(p.upstream.URL)) == http.StatusNotFound }) //nolint:bodyclose // status does
+	gatewaytest.Eventually(p, "the gateway", func() bool { return status(agent.Get(p.upstream.URL)) == http.StatusNotFound })
 	return agent
 }
 
@@ -114,7 +114,7 @@ func TestADefaultGatewayConnectsToNothingButItsUpstream(t *testing.T) {
 	// Every call that can name an address, and so any DNS query too, or start a program.
 	agent := p.start("strace", "-D", "-f", "-qq", "-o", calls, "-e", "trace=connect,sendto,sendmsg,sendmmsg,execve,execveat", "-e", "signal=none",
 		testprograms.Wirelatch(t), "serve")
-	if got := status(agent.Get("http://" + gatewaytest.FreeAddress(t))); got != http.StatusForbidden { //nolint:bodyclose // status does
+	if got := status(agent.Get("http://" + gatewaytest.FreeAddress(t))); got != http.StatusForbidden {
 		t.Errorf("an undeclared host: %d", got)
 	}
 	if output := p.stop(); !strings.Contains(output, "Wirelatch is listening") {
@@ -150,7 +150,7 @@ func TestTheJSONLog(t *testing.T) {
 	p := newProcess(t, "")
 	program := testprograms.Wirelatch(t)
 	agent := p.start(program, "serve", "--log-format", "json")
-	status(agent.Post(p.upstream.URL+"/"+secret+"/%E2%80%AE%22", "", nil)) //nolint:bodyclose // status does
+	status(agent.Post(p.upstream.URL+"/"+secret+"/%E2%80%AE%22", "", nil))
 
 	for command, want := range map[string]string{"serve": "another gateway is already running", "backend": "first get a code"} {
 		output, err := p.command(program, command, "--log-format", "json", "--log-level", "warn").CombinedOutput()

@@ -97,7 +97,7 @@ func TestANewerFormatIsRefusedByEveryCommand(t *testing.T) {
 		t.Run(tt.kind+" "+tt.table, func(t *testing.T) {
 			m, _ := restore(t, "testdata/first/"+tt.kind)
 			m.withState(func(s access.Store) {
-				_, err := s.DB.Exec(`INSERT INTO ` + tt.table + ` (version_id, is_applied) VALUES (9999, true)`)
+				_, err := s.DB.Exec(`INSERT INTO ` + tt.table + ` (version_id, is_applied) VALUES (9999, true)`) //nolint:gosec // a name from the list above
 				m.must(err)
 			})
 			for _, command := range []string{"serve", "env coder", "token list", "stop"} {
@@ -117,7 +117,7 @@ func restore(t *testing.T, dir string) (*machine, facts) {
 	m := f.machine(settings)
 	state := filepath.Join(m.dir, "state")
 	m.must(os.CopyFS(state, os.DirFS(filepath.Join(dir, "state"))))
-	m.must(filepath.WalkDir(state, func(path string, _ os.DirEntry, _ error) error { return os.Chmod(path, 0o700) })) // git keeps no such modes
+	m.must(filepath.WalkDir(state, func(path string, _ os.DirEntry, _ error) error { return os.Chmod(path, 0o700) })) //nolint:gosec // folders too; git keeps no such modes
 	var want facts
 	text, err := os.ReadFile(filepath.Join(dir, "facts.json"))
 	m.must(err)

@@ -24,7 +24,7 @@ type passkey struct {
 
 func (m *machine) post(path string, form url.Values) string {
 	m.Helper()
-	response, err := http.PostForm(m.console+"/do"+path, form) //nolint:gosec // the test's own console
+	response, err := http.PostForm(m.console+"/do"+path, form)
 	m.must(err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)

@@ -167,9 +167,10 @@ func TestNoCommittedStatementExceedsItsLimit(t *testing.T) {
 			t.Parallel()
 			db := pgtest.New(t, storeSchema)
 			address := db.Address()
-			if route == "PgBouncer" {
+			switch route {
+			case "PgBouncer":
 				address = startPooler(t, db.Server, "")
-			} else if route == "large catalog" {
+			case "large catalog":
 				db.Run(t, manyRelations)
 			}
 			g := gatewaytest.Start(t, gatewaytest.PostgresEndpoint(t, db, address, "")+storeRules)

@@ -63,5 +63,5 @@ func growth(lately, live uint64) int {
 		return usualPercent
 	}
 	// In whole multiples, since each change stops the world.
-	return usualPercent * int(max(1, headroom/max(live, leastHeap)))
+	return usualPercent * int(max(1, headroom/max(live, leastHeap))) //nolint:gosec // at most 4
 }

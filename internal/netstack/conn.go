@@ -161,7 +161,7 @@ func (c *conn) RemoteAddr() net.Addr { return net.TCPAddrFromAddrPort(c.from) }
 // bytes that the machine has not acknowledged. They are lost if the process ends.
 func (s *Stack) Delivering(within time.Duration) bool {
 	for c, closed := range s.lingering.Range {
-		switch tcp.EndpointState(c.(*conn).endpoint.State()) {
+		switch tcp.EndpointState(c.(*conn).endpoint.State()) { //nolint:gosec // gVisor widens its own constants
 		case tcp.StateFinWait2, tcp.StateTimeWait, tcp.StateClose, tcp.StateError:
 		default:
 			if time.Since(closed.(time.Time)) < within {

@@ -212,7 +212,7 @@ func TestWhereAFeedBegins(t *testing.T) {
 }
 
 func TestSettingsThatCannotWork(t *testing.T) {
-	for settings, want := range map[string]string{
+	for settings, want := range map[string]string{ //nolint:gosec // none is a secret
 		`otlp_url = "otel:4317"`:                 "OTLP/HTTP address",
 		`otlp_url = "https://me:pw@otel"`:        "a login goes in otlp_headers",
 		`otlp_url = "https://otel/v1/traces"`:    "leave /v1/logs and /v1/traces out",

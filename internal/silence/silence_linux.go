@@ -30,7 +30,7 @@ func watchSending(socket *net.TCPConn, limit time.Duration) {
 // stateOf returns nil once the socket is closed.
 func stateOf(socket *net.TCPConn) (info *unix.TCPInfo) {
 	if raw, err := socket.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { info, _ = unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO) }) //nolint:gosec // a descriptor
+		_ = raw.Control(func(fd uintptr) { info, _ = unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO) })
 	}
 	return info
 }

@@ -127,7 +127,7 @@ func (s *spare) isWaiting() (waiting bool) {
 	raw, err := s.conn.SyscallConn()
 	return err == nil && raw.Control(func(fd uintptr) {
 		_, _, err := unix.Recvfrom(int(fd), make([]byte, 1), unix.MSG_PEEK|unix.MSG_DONTWAIT)
-		waiting = err == unix.EAGAIN //nolint:errorlint // a bare errno
+		waiting = err == unix.EAGAIN
 	}) == nil && waiting
 }
 

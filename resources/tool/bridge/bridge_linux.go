@@ -47,7 +47,7 @@ func obey() error {
 		if n == 0 {
 			break
 		}
-		if err != nil && err != syscall.EINTR { //nolint:errorlint // a bare errno
+		if err != nil && err != syscall.EINTR {
 			return err
 		}
 		data = append(data, room[:max(n, 0)]...)
