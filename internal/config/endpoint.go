@@ -54,7 +54,7 @@ func decodeEndpoint(b *block) {
 	if !ok {
 		return
 	}
-	endpoint := &Endpoint{Kind: b.Labels[0], At: b.TypeRange, CAFile: b.path("ca_file", ""), Definition: b.definition()}
+	endpoint := &Endpoint{Kind: b.Labels[0], At: b.TypeRange, Definition: b.definition()}
 	endpoint.Name = b.name()
 	decode(b, endpoint)
 	b.config.Endpoints[endpoint.Name] = endpoint

@@ -38,6 +38,7 @@ func (c *Config) Route(host Host) *Endpoint {
 }
 
 func decodeHTTP(b *block, e *Endpoint) {
+	e.CAFile = b.path("ca_file", "")
 	b.require("hosts", `["api.example.com"]`)
 	e.HTTP = &HTTP{Protocols: web.Protocols{
 		GraphQL: b.mount("graphql"), MCP: b.mount("mcp"), Git: b.flag("git"), Passthrough: b.flag("passthrough"),

@@ -40,6 +40,7 @@ func ServerHost(server *url.URL) Host {
 }
 
 func decodeKubernetes(b *block, e *Endpoint) {
+	e.CAFile = b.path("ca_file", "")
 	e.Vocabularies = []*policy.Vocabulary{kube.Vocabulary}
 	e.Kubernetes = &Kubernetes{
 		Alias:             NewHost(e.Name+kubernetesDomain, "443"),

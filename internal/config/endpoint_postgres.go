@@ -35,6 +35,7 @@ func (c *Config) MayWrite(agent, endpoint string, profiles []string) bool {
 var SSLModes = []string{"disable", "allow", "prefer", "require", "verify-ca", "verify-full"}
 
 func decodePostgres(b *block, e *Endpoint) {
+	e.CAFile = b.path("ca_file", "")
 	b.require("address", `"db.internal:5432"`)
 	b.require("credential", "credential.NAME")
 	host := b.postgresHost()
