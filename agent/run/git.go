@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/wirelatch/wirelatch/internal/forbidden"
 	"github.com/wirelatch/wirelatch/internal/sandbox"
 )
 
@@ -61,7 +62,7 @@ func (l *layout) addRepositories(dir string) error {
 
 // repositoryOf leaves out another user's, and one that holds the home folder.
 func repositoryOf(dir string) string {
-	for home := resolved(os.Getenv("HOME")); !within(home, dir); dir = filepath.Dir(dir) {
+	for home := resolved(os.Getenv("HOME")); !forbidden.Within(dir, home); dir = filepath.Dir(dir) {
 		if info, err := os.Lstat(filepath.Join(dir, ".git")); err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() {
 			return dir
 		}
@@ -80,7 +81,7 @@ func isOwnRepository(top string) bool {
 func mainRepository(top string) string {
 	pointer := filepath.Join(top, ".git")
 	own := pathIn(pointer, "gitdir: ", top)
-	if own == "" || within(own, top) || filepath.Base(filepath.Dir(own)) != "worktrees" || pathIn(filepath.Join(own, "gitdir"), "", own) != pointer {
+	if own == "" || forbidden.Within(top, own) || filepath.Base(filepath.Dir(own)) != "worktrees" || pathIn(filepath.Join(own, "gitdir"), "", own) != pointer {
 		return ""
 	}
 	if common := filepath.Dir(filepath.Dir(own)); isFolder(filepath.Join(common, "objects")) {

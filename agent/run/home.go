@@ -45,7 +45,7 @@ func (l *layout) addHome(agent, dir string, options Options) error {
 	}
 	homes = slices.Compact(append(homes, resolved(home)))
 	for _, home := range homes {
-		if within(home, dir) && !slices.Contains(l.named, dir) {
+		if forbidden.Within(dir, home) && !slices.Contains(l.named, dir) {
 			return fmt.Errorf("the working folder %s would make all of your home writable; start in a project's folder", dir)
 		}
 		for _, secret := range credentialsIn(home) {

@@ -37,7 +37,7 @@ func (l *layout) addRule(path sandbox.Path) {
 }
 
 func (l *layout) isWritable(path string) bool {
-	return slices.ContainsFunc(l.writable, func(folder string) bool { return within(resolved(path), folder) })
+	return slices.ContainsFunc(l.writable, func(folder string) bool { return forbidden.Within(folder, resolved(path)) })
 }
 
 func (g *Gateway) paths(dir string, credentialFiles []string, options Options) (*layout, error) {
@@ -116,7 +116,7 @@ func isPublic(path string) bool {
 		return false
 	}
 	under := func(folders ...string) bool {
-		return slices.ContainsFunc(folders, func(folder string) bool { return within(resolved(path), folder) })
+		return slices.ContainsFunc(folders, func(folder string) bool { return forbidden.Within(folder, resolved(path)) })
 	}
 	if info.Mode()&0o111 != 0 {
 		return under("/bin", "/usr/bin", "/usr/sbin", "/usr/local/bin") || strings.HasPrefix(readSmall(path), "\x7fELF")
@@ -130,10 +130,6 @@ func resolved(path string) string {
 		return real
 	}
 	return filepath.Clean(path)
-}
-
-func within(path, folder string) bool {
-	return path == folder || strings.HasPrefix(path, strings.TrimSuffix(folder, "/")+"/")
 }
 
 // readSmall returns the start of a file that an agent may have left, or "".

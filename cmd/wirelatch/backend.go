@@ -28,7 +28,7 @@ func backendCommand(a *app) *cobra.Command {
 	roots := cmd.Flags().StringArray("root", nil, "with --join, offer a folder as a files endpoint: `NAME=FOLDER`; may be repeated")
 	readOnly := cmd.Flags().Bool("read-only", false, "with --join, let nothing be written in those folders")
 	runLogged(cmd, func(cmd *cobra.Command, log daemonLog) (err error) {
-		options := backend.Options{ConfigPath: cmp.Or(a.configFlag, os.Getenv("WIRELATCH_CONFIG")), Log: log.Logger}
+		options := backend.Options{ConfigPath: a.namedConfig(), Log: log.Logger}
 		if options.ConfigPath == "" {
 			if options.ConfigPath, err = backend.DefaultConfigPath(); err != nil {
 				return err

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -34,7 +33,7 @@ func initCommand(a *app) *cobra.Command {
 		},
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if outside {
-				if a.configFlag != "" || os.Getenv("WIRELATCH_CONFIG") != "" {
+				if a.namedConfig() != "" {
 					return usagef("--outside picks the file's place; leave out either it, or -c and WIRELATCH_CONFIG")
 				}
 				if a.usual, err = config.OutsidePath(); err != nil {

@@ -71,11 +71,14 @@ type app struct {
 }
 
 func (a *app) configPath() string {
-	if named := cmp.Or(a.configFlag, os.Getenv("WIRELATCH_CONFIG")); named != "" {
+	if named := a.namedConfig(); named != "" {
 		return named
 	}
 	return a.usualConfig()
 }
+
+// namedConfig is empty unless the user has said where the configuration is.
+func (a *app) namedConfig() string { return cmp.Or(a.configFlag, os.Getenv("WIRELATCH_CONFIG")) }
 
 // usualConfig prefers the file outside this folder to one in it, which an agent could have left.
 func (a *app) usualConfig() string {

@@ -64,7 +64,7 @@ func runCommand(a *app) *cobra.Command {
 
 // gatewayFor prefers a joined gateway to ./wirelatch.hcl, which an agent could have left.
 func (a *app) gatewayFor(cmd *cobra.Command, token agentenv.Options, confined bool) (*agentrun.Gateway, error) {
-	if a.configFlag == "" && os.Getenv("WIRELATCH_CONFIG") == "" {
+	if a.namedConfig() == "" {
 		switch joined, err := box.Load(); {
 		case err != nil:
 			return nil, err

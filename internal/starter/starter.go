@@ -18,6 +18,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/forbidden"
 	"github.com/wirelatch/wirelatch/internal/plaintext"
 )
 
@@ -140,16 +141,11 @@ func stateDirFor(path string) (string, error) {
 	}
 	project := filepath.Dir(path)
 	// From the home folder or above, everywhere that the user can write is inside.
-	if within(base, project) && !within(home, project) {
+	if forbidden.Within(project, filepath.Clean(base)) && !forbidden.Within(project, filepath.Clean(home)) {
 		return "", fmt.Errorf("the password and keys would be in %s, inside this project; set XDG_STATE_HOME to a folder outside it", base)
 	}
 	digest := sha256.Sum256([]byte(path))
 	return filepath.Join(base, "wirelatch", fmt.Sprintf("%.32s-%x", filepath.Base(project), digest[:6])), nil
-}
-
-func within(path, folder string) bool {
-	relative, err := filepath.Rel(folder, path)
-	return err == nil && filepath.IsLocal(relative)
 }
 
 // abbreviate writes the home folder as ~, so that the file suits a colleague too.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/wirelatch/wirelatch/credentials"
 	"github.com/wirelatch/wirelatch/internal/config"
+	"github.com/wirelatch/wirelatch/internal/forbidden"
 )
 
 func newHome(t *testing.T) string {
@@ -61,7 +62,7 @@ func TestValuesStayText(t *testing.T) {
 func TestThePasswordIsPrivateAndOutsideTheProject(t *testing.T) {
 	home, project := newHome(t), t.TempDir()
 	cfg := initialise(t, project, "postgres://app:hunter2@db/shop")
-	if !within(cfg.Gateway.StateDir, filepath.Join(home, ".local/state/wirelatch")) {
+	if !forbidden.Within(filepath.Join(home, ".local/state/wirelatch"), cfg.Gateway.StateDir) {
 		t.Errorf("the state is in %s", cfg.Gateway.StateDir)
 	}
 	for name, want := range map[string]os.FileMode{".": 0o700, "db.password": 0o600} {

@@ -126,7 +126,7 @@ func (r *repository) dial(protocols string, args []string) process.Result {
 	for _, s := range r.settings {
 		section, _, name := s.parts()
 		forLogin := slices.Contains(list("credential", "http", "url", "remote", "ssh"), section) || name == "sshcommand" || name == "askpass"
-		if file := forbidden.Real(s.file); forLogin && process.Within(r.dir, file) && !strings.Contains(file, "/.git/") {
+		if file := forbidden.Real(s.file); forLogin && forbidden.Within(r.dir, file) && !strings.Contains(file, "/.git/") {
 			r.refuse("the setting %s.%s comes from a file in the work tree; ask the owner to move it to .git/config", section, name)
 		}
 	}
@@ -136,7 +136,7 @@ func (r *repository) dial(protocols string, args []string) process.Result {
 
 // mustBeOwnersFolder refuses a remote whose hooks and settings an agent could have written.
 func (r *repository) mustBeOwnersFolder(remote, folder string) {
-	if _, err := os.Stat(folder); err != nil || !filepath.IsAbs(folder) || process.Within(r.root.Path, forbidden.Real(folder)) {
+	if _, err := os.Stat(folder); err != nil || !filepath.IsAbs(folder) || forbidden.Within(r.root.Path, forbidden.Real(folder)) {
 		r.refuse("the remote %.80q is a folder, and not one outside the root with an absolute path; use another remote", remote)
 	}
 }

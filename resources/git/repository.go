@@ -59,7 +59,7 @@ func (shared *run) open(path string) *repository {
 // findGitDir never searches, so that a bare repository made of an agent's files is not found.
 func (r *repository) findGitDir() {
 	r.gitDir = gitDirOf(r.dir)
-	if r.gitDir == "" || !process.Within(r.root.Path, r.gitDir) || !strings.Contains(r.gitDir+"/", "/.git/") {
+	if r.gitDir == "" || !forbidden.Within(r.root.Path, r.gitDir) || !strings.Contains(r.gitDir+"/", "/.git/") {
 		r.refuse("%.200q is not the top of a work tree whose .git is in the root; name the folder that has .git in it", r.path)
 	}
 }

@@ -93,7 +93,7 @@ func (s *Steering) objection(path string) string {
 		return "would let git take its folder for a repository"
 	case s.inGitDir(filepath.Dir(path)):
 		return "is inside a bare repository"
-	case slices.ContainsFunc(s.folded, func(p string) bool { return process.Within(p, folded) || process.Within(folded, p) }):
+	case slices.ContainsFunc(s.folded, func(p string) bool { return forbidden.Within(p, folded) || forbidden.Within(folded, p) }):
 		return "is a hook, a script or settings that the owner's git uses"
 	}
 	return ""

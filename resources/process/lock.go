@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/wirelatch/wirelatch/internal/forbidden"
 )
 
 // A Claim is on a path and everything below it.
@@ -54,7 +56,7 @@ func (h *holder) conflicts(other *holder) bool {
 		for _, b := range other.claims {
 			// Some file systems take two spellings for one folder.
 			x, y := strings.ToLower(a.Path), strings.ToLower(b.Path)
-			if (a.Exclusive || b.Exclusive) && (Within(x, y) || Within(y, x)) {
+			if (a.Exclusive || b.Exclusive) && (forbidden.Within(x, y) || forbidden.Within(y, x)) {
 				return true
 			}
 		}

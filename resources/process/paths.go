@@ -5,22 +5,15 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/wirelatch/wirelatch/internal/forbidden"
 )
-
-// Within reports whether path is folder or lies below it. Both are clean and absolute.
-func Within(folder, path string) bool {
-	rest, ok := strings.CutPrefix(path, folder)
-	return ok && (rest == "" || rest[0] == '/' || folder == "/")
-}
 
 // SearchPath is this process's PATH without the folders that an agent could
 // put a program in: relative ones, and those in the roots.
 func SearchPath(roots ...string) []string {
 	return slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(folder string) bool {
-		return !filepath.IsAbs(folder) || slices.ContainsFunc(roots, func(root string) bool { return Within(root, forbidden.Real(folder)) })
+		return !filepath.IsAbs(folder) || slices.ContainsFunc(roots, func(root string) bool { return forbidden.Within(root, forbidden.Real(folder)) })
 	})
 }
 

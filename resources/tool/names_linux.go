@@ -11,7 +11,6 @@ import (
 	"github.com/wirelatch/wirelatch/parsers/files"
 	"github.com/wirelatch/wirelatch/policy"
 	"github.com/wirelatch/wirelatch/resources/git"
-	"github.com/wirelatch/wirelatch/resources/process"
 )
 
 func (l *launch) canWrite() bool { return slices.ContainsFunc(l.views, (*view).canWrite) }
@@ -49,7 +48,7 @@ func (v *view) firstRefused(ctx context.Context, names []string) (_ string, refu
 		clean, isFolder := strings.CutSuffix(name, "/")
 		folded := forbidden.Fold(clean)
 		steers := slices.ContainsFunc(v.steering, func(steering string) bool {
-			return process.Within(steering, folded) || !isFolder && process.Within(folded, steering)
+			return forbidden.Within(steering, folded) || !isFolder && forbidden.Within(folded, steering)
 		})
 		if steers || !isFolder && git.IsSteeringName(clean) || v.root.Check(clean) != nil {
 			return name, true

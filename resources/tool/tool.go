@@ -222,5 +222,5 @@ func (l *launch) private() []string {
 }
 
 func within(folders []string, path string) bool {
-	return slices.ContainsFunc(folders, func(folder string) bool { return process.Within(folder, path) })
+	return slices.ContainsFunc(folders, func(folder string) bool { return forbidden.Within(folder, path) })
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/wirelatch/wirelatch/parsers/files"
 	"github.com/wirelatch/wirelatch/resources"
 	"github.com/wirelatch/wirelatch/resources/git"
-	"github.com/wirelatch/wirelatch/resources/process"
 )
 
 const (
@@ -102,9 +101,9 @@ func (v *view) findSteering(ctx context.Context, t *tree) error {
 		}
 		fresh[name] = known
 		for _, steers := range known.paths {
-			if steers = forbidden.Fold(steers); process.Within(steers, top) {
+			if steers = forbidden.Fold(steers); forbidden.Within(steers, top) {
 				v.steering = append(v.steering, files.Top)
-			} else if process.Within(top, steers) {
+			} else if forbidden.Within(top, steers) {
 				v.steering = append(v.steering, strings.TrimPrefix(steers[len(top):], "/"))
 			}
 		}
