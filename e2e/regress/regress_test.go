@@ -46,6 +46,12 @@ allow "catalogs" {
 // leftOut runs the server out of stack, to see whether it crashes.
 const leftOut = "infinite_recurse"
 
+// A session that chanced on the number of an old temporary schema would make none,
+// and its cluster's OIDs would fall behind the other's.
+const dropTemporarySchemas = `do $$ declare name text; begin
+	for name in select nspname from pg_namespace where nspname ~ '^pg_(toast_)?temp_' loop execute format('drop schema %I cascade', name); end loop;
+end $$`
+
 // A comparison keeps two clusters in step.
 type comparison struct {
 	direct, guarded *scratchpg.Server
@@ -58,7 +64,7 @@ func TestRegressionReplies(t *testing.T) {
 		t.Fatal(err)
 	}
 	c := comparison{startCluster(t), startCluster(t), map[string]int{}}
-	c.onBoth(t, "create database setup")
+	c.onBoth(t, "postgres", "create database setup")
 	for _, name := range regresssql.Setup {
 		i := slices.IndexFunc(files, func(f regresssql.File) bool { return f.Name == name })
 		if i < 0 {
@@ -66,13 +72,15 @@ func TestRegressionReplies(t *testing.T) {
 		}
 		c.compare(t, "setup", files[i])
 	}
-	c.onBoth(t, "select pg_terminate_backend(pid, 60000) from pg_stat_activity where datname = 'setup'", "alter database setup allow_connections false")
+	c.onBoth(t, "postgres", "select pg_terminate_backend(pid, 60000) from pg_stat_activity where datname = 'setup'")
+	c.onBoth(t, "setup", dropTemporarySchemas)
+	c.onBoth(t, "postgres", "select pg_terminate_backend(pid, 60000) from pg_stat_activity where datname = 'setup'", "alter database setup allow_connections false")
 	for _, file := range files {
 		if file.Name == leftOut || slices.Contains(regresssql.Setup, file.Name) {
 			continue
 		}
 		t.Run(file.Name, func(t *testing.T) {
-			c.onBoth(t, "drop database if exists regression (force)", "create database regression template setup")
+			c.onBoth(t, "postgres", "drop database if exists regression (force)", "create database regression template setup")
 			c.compare(t, "regression", file)
 		})
 	}
@@ -98,9 +106,9 @@ func startCluster(t *testing.T) *scratchpg.Server {
 	return cluster
 }
 
-func (c comparison) onBoth(t *testing.T, scripts ...string) {
+func (c comparison) onBoth(t *testing.T, database string, scripts ...string) {
 	for _, cluster := range []*scratchpg.Server{c.direct, c.guarded} {
-		if err := cluster.Exec(t.Context(), cluster.URL("postgres", cluster.Password, "postgres"), scripts...); err != nil {
+		if err := cluster.Exec(t.Context(), cluster.URL("postgres", cluster.Password, database), scripts...); err != nil {
 			t.Fatal(err)
 		}
 	}
