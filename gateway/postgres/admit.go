@@ -51,7 +51,7 @@ func (s *session) readText(raw []byte, problem error) {
 	}
 	var script *sql.Script
 	if problem == nil {
-		script, problem = s.share.parse(text)
+		script, problem = s.share.parser.Parse(text)
 	}
 	if problem == nil {
 		problem = s.inHand.reserve(messageCopies*len(raw) + script.Size())

@@ -133,7 +133,7 @@ func (s *session) prepareCounters() error {
 	if sure {
 		return nil
 	}
-	script, err := s.share.parse(countersQuery)
+	script, err := s.share.parser.Parse(countersQuery)
 	if err != nil {
 		return err
 	}

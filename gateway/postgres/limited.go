@@ -119,7 +119,7 @@ func (s *session) stepQuery(a *action, length int) error {
 	if a.plan.Rewrite != "" {
 		var err error
 		text = a.plan.Rewrite
-		if script, err = s.share.parse(text); err != nil {
+		if script, err = s.share.parser.Parse(text); err != nil {
 			a.finish(err.Error())
 			return s.refuse(kindQuery, length, err)
 		}

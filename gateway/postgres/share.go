@@ -20,15 +20,11 @@ const (
 
 	// messageCopies is how many times over a message is in memory while it is judged.
 	messageCopies = 4
-
-	// An agent has maxParsing texts of more than smallText bytes parsed at a time.
-	maxParsing, smallText = 2, 4 << 10
 )
 
 // A share is one agent's part of the gateway, so that none can crowd out another.
 type share struct {
 	parser   *sql.Parser
-	turns    chan struct{} // at parsing, which takes many times a text's size
 	sessions atomic.Int64
 	bytes    atomic.Int64
 	tries    tries
@@ -38,7 +34,7 @@ func (srv *server) shareOf(agent string) *share {
 	srv.mu.Lock()
 	defer srv.mu.Unlock()
 	if srv.shares[agent] == nil {
-		srv.shares[agent] = &share{parser: sql.NewParser(), turns: make(chan struct{}, maxParsing)}
+		srv.shares[agent] = &share{parser: sql.NewParser()}
 	}
 	return srv.shares[agent]
 }
@@ -54,14 +50,6 @@ func (sh *share) enter() error {
 }
 
 func (sh *share) leave() { sh.sessions.Add(-1) }
-
-func (sh *share) parse(text string) (*sql.Script, error) {
-	if len(text) > smallText {
-		sh.turns <- struct{}{}
-		defer func() { <-sh.turns }()
-	}
-	return sh.parser.Parse(text)
-}
 
 // A tab is what one part of a session has charged to its agent's allowance.
 type tab struct {

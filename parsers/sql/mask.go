@@ -218,6 +218,9 @@ func (s *Script) exact(text string) (*Script, error) {
 	if script != nil {
 		return script, nil
 	}
+	if p.takeTurn(text) {
+		defer p.endTurn()
+	}
 	script, err := parse(key[2:])
 	if err == nil {
 		script.parser = p

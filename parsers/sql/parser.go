@@ -14,23 +14,44 @@ const (
 	minAbridged     = 200 // shorter lists come in few enough lengths to cache each
 	maxCachedScript = generationBytes / 4
 	scriptBytes     = 256 // a Script and its map entry
+
+	// Parsing takes many times a text's size, so only maxParsing texts of more than
+	// smallText bytes are parsed at a time.
+	maxParsing, smallText = 2, 4 << 10
 )
 
 // A Parser reads one agent's SQL, and remembers what it read lately in a
 // bounded number of bytes. It is safe for concurrent use.
 type Parser struct {
+	turns chan struct{}
+
 	mu       sync.RWMutex
 	new, old map[string]*Script // by shape, or by text where constants matter
 	newBytes int
 }
 
 // NewParser returns a parser with an empty cache.
-func NewParser() *Parser { return &Parser{new: map[string]*Script{}} }
+func NewParser() *Parser {
+	return &Parser{turns: make(chan struct{}, maxParsing), new: map[string]*Script{}}
+}
+
+func (p *Parser) endTurn() { <-p.turns }
+
+// takeTurn waits, and reports whether the text needed a turn.
+func (p *Parser) takeTurn(text string) bool {
+	if len(text) > smallText {
+		p.turns <- struct{}{}
+	}
+	return len(text) > smallText
+}
 
 // Parse reads the statements of one message. Its error is an [*Error]. The
 // script may be shared with texts that differ in constants that do not matter,
 // and in the length of lists that only repeat themselves.
 func (p *Parser) Parse(text string) (*Script, error) {
+	if p.takeTurn(text) {
+		defer p.endTurn()
+	}
 	var room [512]byte
 	shape, shaped := room[:0], false
 	if len(text) <= maxCachedText {
