@@ -24,6 +24,7 @@ var cacheTemplates = []string{
 	`select * from U&"!0061" uescape ?`, "prepare p as select nextval(?); execute p", "select ? from a --?\n, b", "select ?::float(?)",
 	"select set_config(name, ?, false) from pg_settings where name = ?", "select ? into t", "select dblink_exec(?)",
 	"select ?::regclass", "select setval(?::regclass, #)", "select table_to_xml(?, true, true, '')", "select pg_catalog.set_config(?::text, ?, ?)",
+	"update pg_settings set setting = ? from b", // refused before its last name is looked up
 	"select pgp_sym_encrypt(?, ?)", "fetch # from c", "execute p (?)", "select ?; ; select ';', ?; update a set id = ?", "commit prepared ?",
 
 	"select ?, email from users", "select ?, * from users where id in (~)", "select id, email from users order by #", "select ?; table users",

@@ -72,8 +72,9 @@ func (r *resolver) find(class catalog.Class, name catalog.Name) []ref {
 		return r.search(class, name)
 	}
 	refs, known := r.known.found[className{class, name}]
-	if known {
-		r.spend(len(refs))
+	if known && !r.spend(len(refs)) {
+		return nil // as a search does, once the script is refused
+	} else if known {
 		return refs
 	}
 	refs = slices.Clip(r.search(class, name))
