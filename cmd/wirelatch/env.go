@@ -8,7 +8,7 @@ import (
 
 func envCommand(a *app) *cobra.Command {
 	var (
-		options agentenv.Options
+		options = agentenv.Options{TTL: agentenv.DefaultTTL}
 		format  string
 	)
 	cmd := &cobra.Command{
@@ -21,15 +21,9 @@ func envCommand(a *app) *cobra.Command {
 			if render == nil {
 				return usagef("unknown format %q; use sh, dotenv, json or kubernetes", format)
 			}
-			if options.TTL <= 0 {
-				return usagef("--ttl must be above zero, such as 24h")
-			}
 			cfg, err := a.load()
 			if err != nil {
 				return err
-			}
-			if cmd.Flags().Changed("profile") && len(options.Profiles) == 0 {
-				return usagef("--profile is empty; name a profile, or leave the flag out")
 			}
 			options.Agent, options.Pod = args[0], format == agentenv.PodFormat
 			environment, err := agentenv.New(cfg, options)
@@ -46,8 +40,7 @@ func envCommand(a *app) *cobra.Command {
 			return show(cmd, text)
 		},
 	}
-	cmd.Flags().DurationVar(&options.TTL, "ttl", agentenv.DefaultTTL, "how long the token lasts")
-	cmd.Flags().StringSliceVar(&options.Profiles, "profile", nil, "seal a `profile` into the token, to narrow it; several intersect")
+	addScopeFlags(cmd, "token", &options.TTL, &options.Profiles)
 	cmd.Flags().StringVar(&format, "format", "sh", "sh, dotenv, json or kubernetes")
 	cmd.Flags().StringVar(&options.Dir, "dir", "", "a `folder` for the files that the agent must read (default in /var/tmp, or "+agentenv.PodDir+" in a pod)")
 	return cmd

@@ -29,10 +29,6 @@ func peerAddCommand(a *app) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			flags := cmd.Flags()
 			switch {
-			case flags.Changed("ttl") && options.TTL <= 0:
-				return usagef("--ttl must be above zero, such as 720h")
-			case flags.Changed("profile") && len(options.Profiles) == 0:
-				return usagef("--profile is empty; name a profile, or leave the flag out")
 			case flags.Changed("public-key") && options.PublicKey == "":
 				return usagef("--public-key is empty")
 			case options.Join && options.PublicKey != "", options.QR && (options.Join || options.PublicKey != ""):
@@ -52,8 +48,7 @@ func peerAddCommand(a *app) *cobra.Command {
 	cmd.Flags().BoolVar(&options.Join, "join", false, "print a one-time code for wirelatch join, so that the machine makes its own key")
 	cmd.Flags().StringVar(&options.PublicKey, "public-key", "", "the `key` of a machine that has made its own")
 	cmd.Flags().BoolVar(&options.QR, "qr", false, "also show the configuration as a QR code (default on a terminal)")
-	cmd.Flags().DurationVar(&options.TTL, "ttl", 0, "how long the peer lasts (default until it is removed)")
-	cmd.Flags().StringSliceVar(&options.Profiles, "profile", nil, "narrow the peer to a `profile`; several intersect")
+	addScopeFlags(cmd, "peer", &options.TTL, &options.Profiles)
 	return cmd
 }
 

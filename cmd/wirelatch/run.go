@@ -15,7 +15,7 @@ import (
 func runCommand(a *app) *cobra.Command {
 	var (
 		options    agentrun.Options
-		token      agentenv.Options
+		token      = agentenv.Options{TTL: agentenv.DefaultTTL}
 		unconfined bool
 	)
 	cmd := &cobra.Command{
@@ -26,10 +26,6 @@ func runCommand(a *app) *cobra.Command {
 			switch flags := cmd.Flags(); {
 			case cmd.ArgsLenAtDash() != 1 || len(args) < 2:
 				return usagef("name one agent, then -- and the command")
-			case token.TTL <= 0:
-				return usagef("--ttl must be above zero, such as 24h")
-			case flags.Changed("profile") && len(token.Profiles) == 0:
-				return usagef("--profile is empty; name a profile, or leave the flag out")
 			case unconfined && (flags.Changed("read") || flags.Changed("hide")):
 				return usagef("--unconfined guards no file; leave out either it, or --read and --hide")
 			}
@@ -57,8 +53,7 @@ func runCommand(a *app) *cobra.Command {
 	flags.StringSliceVar(&options.Keep, "keep-env", nil, "pass on a `variable` that looks secret")
 	flags.BoolVar(&options.HostSockets, "host-sockets", false, "before Linux 7.1, allow Unix sockets, and so the host's in any folder that is shown")
 	flags.BoolVar(&unconfined, "unconfined", false, "give the command the agent's variables, and confine nothing")
-	flags.DurationVar(&token.TTL, "ttl", agentenv.DefaultTTL, "how long the token, and so the command, lasts")
-	flags.StringSliceVar(&token.Profiles, "profile", nil, "seal a `profile` into the token, to narrow it; several intersect")
+	addScopeFlags(cmd, "run", &token.TTL, &token.Profiles)
 	return cmd
 }
 
