@@ -106,21 +106,9 @@ func (c Card) Meaning() []string {
 			_, size := utf8.DecodeRuneInString(verb)
 			phrase = strings.ToUpper(verb[:size]) + verb[size:]
 		}
-		if c.Kind == "postgres" {
-			target = withoutNoColumn(target)
-		}
-		lines[i] = plaintext.Line(strings.TrimSpace(phrase + " " + target))
+		lines[i] = plaintext.Line(strings.TrimSpace(phrase + " " + plaintext.Effect(c.Kind, target)))
 	}
 	return lines
-}
-
-// withoutNoColumn turns public.orders.- into the table's name, which is what it means to a person.
-func withoutNoColumn(target string) string {
-	const implied = " (implied)"
-	if table, found := strings.CutSuffix(target, ".-"+implied); found {
-		return table + implied
-	}
-	return strings.TrimSuffix(target, ".-")
 }
 
 // Shorten makes text safe to show, as [plaintext.Block] does, in at most limit

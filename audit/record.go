@@ -133,6 +133,14 @@ func (r *Record) decode(line []byte) error {
 	return nil
 }
 
+// PlainEffect words the effect that decided, if any, for a person.
+func (r Record) PlainEffect() string {
+	if r.Effect == nil {
+		return ""
+	}
+	return plaintext.Effect(r.Protocol, r.Effect.String())
+}
+
 // String returns the record as one line for a person, safe on a terminal. An
 // outcome is shown under its decision's id. Values are quoted where they could
 // pass for another field.
@@ -156,9 +164,7 @@ func (r Record) String() string {
 		words = append(words, fmt.Sprintf("%-5s", r.Verdict))
 		add("", r.Agent)
 		add("", r.Endpoint)
-		if r.Effect != nil {
-			add("effect=", r.Effect.String())
-		}
+		add("effect=", r.PlainEffect())
 		add("rule=", r.Rule)
 		add("hold=", r.HoldID)
 		add("by=", r.AnsweredBy)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/wirelatch/wirelatch/approvals"
+	"github.com/wirelatch/wirelatch/internal/plaintext"
 	"github.com/wirelatch/wirelatch/policy"
 )
 
@@ -135,7 +136,8 @@ func (g *Gate) awaitAnswer(ctx context.Context, r *Request, wait *Wait, digest s
 	// A shared hold may outlast what is left of this transaction's wait.
 	until := slices.MinFunc([]time.Time{hold.Expires, time.Now().Add(timeout)}, time.Time.Compare)
 	if hold.Status == approvals.Pending {
-		g.Log.Info("waiting for a person", "hold", hold.ID, "agent", hold.Agent, "endpoint", hold.Endpoint, "effect", g.redactEffect(*held.Effect).String())
+		g.Log.Info("waiting for a person", "hold", hold.ID, "agent", hold.Agent, "endpoint", hold.Endpoint,
+			"effect", plaintext.Effect(r.Protocol, g.redactEffect(*held.Effect).String()))
 		if wait.Started != nil {
 			wait.Started(hold.ID, until)
 		}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/wirelatch/wirelatch/audit"
+	"github.com/wirelatch/wirelatch/internal/plaintext"
 	"github.com/wirelatch/wirelatch/policy"
 )
 
@@ -47,7 +48,7 @@ type Refusal struct {
 func newRefusal(id audit.ID, r *Request, ruling *ruling) *Refusal {
 	refusal := &Refusal{Cause: ruling.cause, Reason: ruling.Reason, AuditID: id, HoldID: ruling.holdID}
 	if ruling.Effect != nil {
-		refusal.Effect = ruling.Effect.String()
+		refusal.Effect = plaintext.Effect(r.Protocol, ruling.Effect.String())
 	}
 	if ruling.Rule != nil {
 		refusal.Rule = ruling.Rule.Name

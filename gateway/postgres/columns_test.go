@@ -81,6 +81,17 @@ func TestMaskedSelections(t *testing.T) {
 	}
 }
 
+func TestRefusalNamesATableThatHasNoMaskedColumn(t *testing.T) {
+	s := openWith(t, usersSchema, openRules+mask(`"*.*.email"`))
+	refusal := wantCode(t, run(t.Context(), s.connect("coder"), "drop table orders"), "42501")
+	if !strings.Contains(refusal.Message, "denied drop public.orders: ") {
+		t.Errorf("the refusal is %q", refusal.Message)
+	}
+	if !strings.Contains(s.AuditText(), `"public.orders.-"`) {
+		t.Error("the log lacks the exact target, which a replay needs")
+	}
+}
+
 func TestMasksHoldUnderRowLimits(t *testing.T) {
 	limited := strings.Replace(openRules, `"@write"]`, `"@write"]`+"\n max_rows = 1\n max_result_rows = 1", 1)
 	w := openWith(t, usersSchema, limited+mask(`"public.users.email"`)).wire("coder")

@@ -97,7 +97,7 @@ func Explain(cfg *config.Config, q config.Question, action string) (*Explanation
 	if err != nil {
 		return nil, err
 	}
-	return newExplanation(cfg.Policy, reading), nil
+	return newExplanation(cfg, reading), nil
 }
 
 // endpointFor returns the question's endpoint, which must be one that takes

@@ -25,6 +25,8 @@ type Explanation struct {
 
 	// Budgets are drawn on by the action. The verdict takes them to have room.
 	Budgets []string `json:"budgets,omitempty"`
+
+	protocol string
 }
 
 // An Effect is one thing that the action would do, and the rules that match it.
@@ -50,12 +52,15 @@ func ruleOf(rule *policy.Rule) Rule {
 
 func (r Rule) String() string { return fmt.Sprintf("%s %q at %s", r.Type, r.Name, r.At) }
 
-func newExplanation(rules *policy.Set, reading *Reading) *Explanation {
-	action := &reading.Action
+func newExplanation(cfg *config.Config, reading *Reading) *Explanation {
+	rules, action := cfg.Policy, &reading.Action
 	decision := rules.Decide(action)
 	e := &Explanation{
 		Agent: action.Agent, Endpoint: action.Endpoint, Effects: []Effect{},
 		Verdict: decision.Verdict.String(), Reason: decision.Reason, Snapshot: reading.Snapshot, Caveat: reading.Caveat,
+	}
+	if endpoint := cfg.Endpoints[action.Endpoint]; endpoint != nil {
+		e.protocol = endpoint.Kind
 	}
 	if decision.Rule != nil {
 		e.Rule = new(ruleOf(decision.Rule))
@@ -93,11 +98,14 @@ func (e *Explanation) String() string {
 		line("Endpoint", e.Endpoint)
 	}
 	for _, effect := range e.Effects {
-		implied := ""
-		if effect.Implied {
-			implied = " (implied)"
+		target := plaintext.Effect(e.protocol, effect.Target)
+		if target != effect.Target {
+			target += " (no column that a rule names)"
 		}
-		line("Effect", string(effect.Verb), " ", effect.Target, implied, ": ", effect.Verdict, after(", ", effect.Reason))
+		if effect.Implied {
+			target += " (implied)"
+		}
+		line("Effect", string(effect.Verb), " ", target, ": ", effect.Verdict, after(", ", effect.Reason))
 		for _, rule := range effect.Rules {
 			line("", "  matches ", rule.String())
 		}

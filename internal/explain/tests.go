@@ -72,7 +72,7 @@ func (r *Reader) run(test *config.Test) Result {
 		result.Failure = err.Error()
 		return result
 	}
-	e := newExplanation(r.config.Policy, reading)
+	e := newExplanation(r.config, reading)
 	result.Explanation = e
 	switch missing := reading.MissingFacts(); {
 	case missing != nil:

@@ -39,7 +39,7 @@ func (a *attributes) addDecision(r *audit.Record) {
 	a.addText("wirelatch.hold", r.HoldID)
 	a.addText("wirelatch.answered_by", r.AnsweredBy)
 	if r.Effect != nil {
-		a.addText("wirelatch.effect", cut(r.Effect.String(), maxEffectBytes))
+		a.addText("wirelatch.effect", cut(r.PlainEffect(), maxEffectBytes))
 	}
 }
 

@@ -7,6 +7,21 @@ import (
 	"unicode/utf8"
 )
 
+func TestEffect(t *testing.T) {
+	for _, tt := range []struct{ protocol, effect, want string }{
+		{"postgres", "drop public.orders.-", "drop public.orders"},
+		{"postgres", `select "a.b"."$1 ""c""".- (implied)`, `select "a.b"."$1 ""c""" (implied)`},
+		{"postgres", "select public.users.email", "select public.users.email"},
+		{"postgres", "drop public.-", "drop public.-"},
+		{"postgres", `drop "a.b".-`, `drop "a.b".-`},
+		{"http", "get /a.b.-", "get /a.b.-"},
+	} {
+		if got := Effect(tt.protocol, tt.effect); got != tt.want {
+			t.Errorf("Effect(%q, %q) = %q, want %q", tt.protocol, tt.effect, got, tt.want)
+		}
+	}
+}
+
 func TestEscaping(t *testing.T) {
 	const ordinary = `SELECT 'é', "名前", 'שלום', '\d+', '🙂'`
 	for _, tt := range []struct{ name, text, line, block string }{

@@ -108,7 +108,7 @@ func Replay(before, after *Side, dir string) (lines []string, _ error) {
 				group += " by " + to.Rule.String()
 			}
 			if counts[group]++; counts[group] == 1 {
-				examples[group] = fmt.Sprintf("%.200s (record %s)", record.Effect, record.ID)
+				examples[group] = fmt.Sprintf("%.200s (record %s)", record.PlainEffect(), record.ID)
 			}
 		}
 	}
