@@ -34,6 +34,7 @@ type provider struct {
 	client   *http.Client
 	oauth    oauth2.Config
 	verifier *oidc.IDTokenVerifier
+	found    *oidc.Provider
 }
 
 // A providerCache keeps strangers from making the gateway hammer the provider.
@@ -76,7 +77,7 @@ func discover(ctx context.Context, settings *config.OIDC, redirect string) (*pro
 		return nil, errors.New("its authorization and token endpoints must be https")
 	}
 	return &provider{
-		settings: settings, client: client, verifier: found.Verifier(&oidc.Config{ClientID: settings.ClientID}),
+		settings: settings, client: client, found: found, verifier: found.Verifier(&oidc.Config{ClientID: settings.ClientID}),
 		oauth: oauth2.Config{ClientID: settings.ClientID, Endpoint: endpoint, RedirectURL: redirect, Scopes: []string{oidc.ScopeOpenID, "email"}},
 	}, nil
 }
@@ -103,7 +104,7 @@ func (s *Site) loginByOIDC(r *http.Request) (session, error) {
 	if err != nil {
 		return session{}, err
 	}
-	token, err := p.redeem(r.Context(), r.PostFormValue("code"), flow)
+	token, access, err := p.redeem(r.Context(), r.PostFormValue("code"), flow)
 	if err != nil {
 		s.gate.Log.Warn("an OIDC login failed", "error", s.gate.Redact(err.Error()))
 		return session{}, errors.New("the provider did not confirm the login; the gateway's log says why")
@@ -115,14 +116,43 @@ func (s *Site) loginByOIDC(r *http.Request) (session, error) {
 	if s.gate.Config().PersonOf(bySubject) != "" {
 		return session{account: bySubject}, nil
 	}
-	var claims struct {
-		Email    string `json:"email"`
-		Verified bool   `json:"email_verified"`
+	email, err := p.verifiedEmail(r.Context(), token, access)
+	if err != nil {
+		s.gate.Log.Warn("the OIDC provider gave no email address", "error", s.gate.Redact(err.Error()))
 	}
-	if err := token.Claims(&claims); err != nil || !claims.Verified || !isPlainEmail(claims.Email) {
+	if !isPlainEmail(email) {
 		return session{}, fmt.Errorf("the provider vouches for no email address; an operator can list the account %q", bySubject)
 	}
-	return session{account: "oidc:" + claims.Email}, nil
+	return session{account: "oidc:" + email}, nil
+}
+
+// verifiedEmail is empty if the provider vouches for none. In the code flow the
+// standard puts it at the UserInfo endpoint, though many add it to the ID token.
+func (p *provider) verifiedEmail(ctx context.Context, token *oidc.IDToken, access *oauth2.Token) (string, error) {
+	var claims struct {
+		Email    string `json:"email"`
+		Verified *bool  `json:"email_verified"`
+	}
+	switch err := token.Claims(&claims); {
+	case err != nil:
+		return "", err
+	case claims.Verified != nil && !*claims.Verified:
+		return "", nil
+	case claims.Verified != nil && claims.Email != "":
+		return claims.Email, nil
+	case !credentials.IsSafeServiceURL(p.found.UserInfoEndpoint()):
+		return "", errors.New("its ID token has no verified one, and it has no https UserInfo endpoint")
+	}
+	info, err := p.found.UserInfo(oidc.ClientContext(ctx, p.client), oauth2.StaticTokenSource(access))
+	switch {
+	case err != nil:
+		return "", err
+	case info.Subject != token.Subject:
+		return "", errors.New("its UserInfo is about another account")
+	case !info.EmailVerified:
+		return "", nil
+	}
+	return info.Email, nil
 }
 
 // isPlainEmail rules out one that could pass for a subject or, by a letter such
@@ -132,24 +162,24 @@ func isPlainEmail(email string) bool {
 		!strings.ContainsFunc(email, func(r rune) bool { return r > '~' })
 }
 
-func (p *provider) redeem(ctx context.Context, code string, flow oidcFlow) (_ *oidc.IDToken, err error) {
+func (p *provider) redeem(ctx context.Context, code string, flow oidcFlow) (_ *oidc.IDToken, _ *oauth2.Token, err error) {
 	ctx, client := oidc.ClientContext(ctx, p.client), &oauth2.Config{
 		ClientID: p.oauth.ClientID, Endpoint: p.oauth.Endpoint, RedirectURL: p.oauth.RedirectURL,
 	}
 	if source := p.settings.ClientSecret; source != nil {
 		if client.ClientSecret, _, err = source.Fetch(ctx); err != nil {
-			return nil, fmt.Errorf("client_secret: %w", err)
+			return nil, nil, fmt.Errorf("client_secret: %w", err)
 		}
 		client.ClientSecret = strings.TrimSpace(client.ClientSecret)
 	}
 	tokens, err := client.Exchange(ctx, code, oauth2.VerifierOption(flow.Verifier))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	raw, _ := tokens.Extra("id_token").(string)
 	token, err := p.verifier.Verify(ctx, raw)
 	if err == nil && token.Nonce != flow.Nonce {
 		err = errors.New("the ID token has another login's nonce")
 	}
-	return token, err
+	return token, tokens, err
 }

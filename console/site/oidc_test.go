@@ -34,6 +34,7 @@ type provider struct {
 	codes  map[string]url.Values
 	claims jwt.MapClaims // in place of the usual ones
 	signer *ecdsa.PrivateKey
+	info   jwt.MapClaims // what UserInfo answers
 }
 
 func newKey(t *testing.T) *ecdsa.PrivateKey {
@@ -60,10 +61,16 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "/.well-known/openid-configuration":
 		_ = out.Encode(map[string]any{
 			"issuer": p.URL, "authorization_endpoint": p.URL + "/authorize", "token_endpoint": p.URL + "/token", "jwks_uri": p.URL + "/keys",
-			"id_token_signing_alg_values_supported": []string{"ES256"},
+			"id_token_signing_alg_values_supported": []string{"ES256"}, "userinfo_endpoint": p.URL + "/userinfo",
 		})
 	case "/keys":
 		_ = out.Encode(jose.JSONWebKeySet{Keys: []jose.JSONWebKey{{Key: &p.key.PublicKey, Use: "sig"}}})
+	case "/userinfo":
+		if r.Header.Get("Authorization") != "Bearer access" {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		_ = out.Encode(p.info)
 	case "/authorize":
 		if query.Get("client_id") != "wirelatch" || query.Get("response_type") != "code" || !strings.Contains(query.Get("scope"), "openid") ||
 			query.Get("state") == "" || query.Get("nonce") == "" || query.Get("code_challenge_method") != "S256" {
@@ -88,7 +95,7 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		maps.Copy(claims, p.claims)
 		token, _ := jwt.NewWithClaims(jwt.SigningMethodES256, claims).SignedString(p.signer)
-		_ = out.Encode(map[string]string{"access_token": "unused", "token_type": "Bearer", "id_token": token})
+		_ = out.Encode(map[string]string{"access_token": "access", "token_type": "Bearer", "id_token": token})
 	}
 }
 
@@ -146,6 +153,35 @@ func TestOIDCLogin(t *testing.T) {
 		})
 	}
 	contains(t, g.AuditText()+g.Logs(), "!"+clientSecret)
+}
+
+func TestOIDCAsksUserInfoForAnAddress(t *testing.T) {
+	p, hcl := startProvider(t)
+	g := gatewaytest.Start(t, people+hcl)
+	bare := jwt.MapClaims{"email": nil, "email_verified": nil}
+	info := func(subject string, verified bool) jwt.MapClaims {
+		return jwt.MapClaims{"sub": subject, "email": "lead@example.com", "email_verified": verified}
+	}
+	for _, tt := range []struct {
+		name         string
+		claims, info jwt.MapClaims
+		want         int
+	}{
+		{"none in the token", bare, info("1", true), http.StatusOK},
+		{"the token does not say if it is verified", jwt.MapClaims{"email_verified": nil}, info("1", true), http.StatusOK},
+		{"the token says that it is not", jwt.MapClaims{"email_verified": false}, info("1", true), http.StatusForbidden},
+		{"an unverified address", bare, info("1", false), http.StatusForbidden},
+		{"another account's", bare, info("2", true), http.StatusForbidden},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			p.mu.Lock()
+			p.claims, p.info = tt.claims, tt.info
+			p.mu.Unlock()
+			c := newClient(t, g)
+			flow, state, code := authorize(c)
+			c.post(tt.want, "/login/oidc", "flow", flow, "state", state, "code", code)
+		})
+	}
 }
 
 func TestOIDCTakesOnlyTheAnswerToItsOwnQuestion(t *testing.T) {
