@@ -133,6 +133,10 @@ func (r *Record) decode(line []byte) error {
 	return nil
 }
 
+// Instant reports whether a decision is all there is to its action. A command
+// that the exec gate lets start at once gets no outcome.
+func (r Record) Instant() bool { return r.Protocol == "exec" && r.HoldID == "" }
+
 // PlainEffect words the effect that decided, if any, for a person.
 func (r Record) PlainEffect() string {
 	if r.Effect == nil {

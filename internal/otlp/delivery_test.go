@@ -140,6 +140,18 @@ func TestNothingIsLostToAnOutageOrARestart(t *testing.T) {
 	}
 }
 
+func TestACommandsSpanWaitsForNoOutcome(t *testing.T) {
+	r := newRig(t)
+	r.decide(policy.Allow, "still running")
+	id, err := r.log.Decided(t.Context(), &audit.Entry{Protocol: "exec", Action: &policy.Action{Text: "ls"}, Decision: policy.Decision{Verdict: policy.Allow}})
+	must(t, err)
+	r.send()
+	_, spans := r.received()
+	if len(spans) != 1 || attribute(spans[0].Attributes, "wirelatch.audit_id") != string(id) || attribute(spans[0].Attributes, "wirelatch.unfinished") != "" {
+		t.Errorf("got %v, want only the command's span, finished", spans)
+	}
+}
+
 func TestOneRecordKeepsNoOtherBack(t *testing.T) {
 	r := newRig(t)
 	r.answerWith(failWith(http.StatusBadRequest, "poison"))

@@ -50,7 +50,8 @@ func logRecord(r *audit.Record) *logs.LogRecord {
 	a.addDecision(r)
 	a.addOutcome(r)
 	record := &logs.LogRecord{
-		TimeUnixNano: nanos(r.Time), EventName: valid("wirelatch." + string(r.Kind)), Body: textValue(cut(r.JSON, maxBodyBytes)), Attributes: a,
+		TimeUnixNano: nanos(r.Time), ObservedTimeUnixNano: nanos(r.Time),
+		EventName: valid("wirelatch." + string(r.Kind)), Body: textValue(cut(r.JSON, maxBodyBytes)), Attributes: a,
 		SeverityNumber: logs.SeverityNumber_SEVERITY_NUMBER_INFO, SeverityText: "INFO",
 	}
 	if r.Verdict == policy.Deny.String() || r.Error != "" || r.Event == audit.EventLoginFailed || r.Event == audit.EventFault {

@@ -124,7 +124,7 @@ func gather(records []audit.Found) (actions []*action) {
 				a = new(action)
 				actions = append(actions, a)
 			}
-			a.decision, a.ended, running[r.ID] = r, r.Verdict != policy.Allow.String(), a
+			a.decision, a.ended, running[r.ID] = r, r.Verdict != policy.Allow.String() || r.Instant(), a
 		}
 	}
 	return actions
@@ -154,7 +154,7 @@ func (a *action) appendSpans(items spanBatch) spanBatch {
 	case r.Verdict == policy.Deny.String():
 		failure = cmp.Or(r.Reason, "denied")
 	case a.outcome == nil:
-		facts.addFlag("wirelatch.unfinished", true)
+		facts.addFlag("wirelatch.unfinished", !r.Instant())
 	default:
 		end, failure = end.Add(time.Duration(a.outcome.Micros)*time.Microsecond), a.outcome.Error
 		facts.addOutcome(&a.outcome.Record)
