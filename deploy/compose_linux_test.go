@@ -99,7 +99,7 @@ func TestComposeRuns(t *testing.T) {
 	healthcheck := service.Healthcheck.Test[1:]
 	awaitFreePorts(t)
 	has(t, fails(t, gateway.command(t, healthcheck...)), "connection refused")
-	log := gateway.start(t, "wirelatch", "serve")
+	serving := gateway.start(t, "wirelatch", "serve")
 	gatewaytest.Eventually(t, "the health check to pass", func() bool { return gateway.command(t, healthcheck...).Run() == nil })
 
 	login, service := create("login")
@@ -117,7 +117,7 @@ func TestComposeRuns(t *testing.T) {
 	}
 
 	has(t, succeeds(t, gateway.command(t, "wirelatch", "console", "link")), "http://localhost:6488/login#")
-	if strings.Contains(log(), "/login#") {
+	if strings.Contains(serving.Logs(), "/login#") {
 		t.Error("the container's log has a link that logs in as the owner")
 	}
 }

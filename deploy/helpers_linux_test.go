@@ -17,6 +17,7 @@ import (
 
 	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 	"github.com/wirelatch/wirelatch/internal/kubetest"
+	"github.com/wirelatch/wirelatch/internal/processtest"
 	"github.com/wirelatch/wirelatch/internal/scratchpg"
 	"github.com/wirelatch/wirelatch/internal/testnet"
 	"github.com/wirelatch/wirelatch/internal/testprograms"
@@ -52,20 +53,16 @@ const (
 
 const dbPassword = "the-real-db-password"
 
+var succeeds, fails = processtest.Succeeds, processtest.Fails
+
 func must(t *testing.T, err error) {
 	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	processtest.T{T: t}.Must(err)
 }
 
 func has(t *testing.T, got string, parts ...string) {
 	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			t.Fatalf("want %q in:\n%s", part, got)
-		}
-	}
+	processtest.T{T: t}.Has(got, parts...)
 }
 
 func read(t *testing.T, path string) string {
@@ -91,27 +88,6 @@ func folder(t *testing.T, user, group int, mode os.FileMode) string {
 	}
 	must(t, os.Chmod(dir, mode))
 	return dir
-}
-
-// succeeds returns the command's standard output.
-func succeeds(t *testing.T, cmd *exec.Cmd) string {
-	t.Helper()
-	var problems strings.Builder
-	cmd.Stderr = &problems
-	output, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("%s: %v\n%s%s", cmd, err, output, &problems)
-	}
-	return string(output)
-}
-
-func fails(t *testing.T, cmd *exec.Cmd) string {
-	t.Helper()
-	output, err := cmd.CombinedOutput()
-	if err == nil {
-		t.Fatalf("%s succeeded:\n%s", cmd, output)
-	}
-	return string(output)
 }
 
 // bubblewrap refuses the capabilities that testnet gives an ordinary user.
@@ -153,22 +129,9 @@ func (c *container) command(t *testing.T, argv ...string) *exec.Cmd {
 }
 
 // start leaves a gateway running until the test ends.
-func (c *container) start(t *testing.T, argv ...string) (log func() string) {
-	file, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	must(t, err)
-	defer file.Close()
+func (c *container) start(t *testing.T, argv ...string) *processtest.Process {
 	awaitFreePorts(t)
-	log = func() string { return read(t, file.Name()) }
-	cmd := c.command(t, argv...)
-	cmd.Stdout, cmd.Stderr = file, file
-	must(t, cmd.Start())
-	t.Cleanup(func() {
-		_ = cmd.Wait() // the test's context has killed it
-		if t.Failed() {
-			t.Log(log())
-		}
-	})
-	return log
+	return processtest.Start(t, c.command(t, argv...))
 }
 
 // startShop runs the examples' database at [testnet.Host4], on the usual port.

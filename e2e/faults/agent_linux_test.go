@@ -1,67 +1,41 @@
 package faults_test
 
 import (
-	"context"
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/wirelatch/wirelatch/internal/pgtest"
+	"github.com/wirelatch/wirelatch/internal/processtest"
 )
 
 // An agent has one token. Its calls return what happened as text, failure or not.
 type agent struct {
 	*gateway
-	name, token, kubeconfig string
-	roots                   *x509.CertPool
+	login processtest.Login
 }
 
 func (g *gateway) agent(name string) *agent {
 	g.Helper()
-	var env map[string]string
-	dir := g.TempDir()
-	g.must(json.Unmarshal([]byte(g.run("env", name, "--format", "json", "--dir", dir)), &env))
-	ca, err := os.ReadFile(filepath.Join(dir, "ca.pem"))
-	g.must(err)
-	a := &agent{gateway: g, name: name, token: env["WIRELATCH_TOKEN"], kubeconfig: env["KUBECONFIG"], roots: x509.NewCertPool()}
-	a.roots.AppendCertsFromPEM(ca)
-	return a
-}
-
-func (a *agent) databaseURL() string {
-	return fmt.Sprintf("postgres://%s:%s@%s/db?sslmode=disable", a.name, a.token, a.postgres)
+	return &agent{g, g.Login(name)}
 }
 
 func (a *agent) connect() *pgconn.PgConn {
 	a.Helper()
-	return pgtest.Connect(a, a.databaseURL())
+	return pgtest.Connect(a, a.DatabaseURL(a.login))
 }
 
-// send returns the last command tag, or the error.
 func (g *gateway) send(conn *pgconn.PgConn, query string) string {
-	return send(g.Context(), conn, query)
-}
-
-func send(ctx context.Context, conn *pgconn.PgConn, query string) string {
-	results, err := conn.Exec(ctx, query).ReadAll()
-	if err != nil {
-		return err.Error()
-	}
-	return results[len(results)-1].CommandTag.String()
+	return processtest.Send(g.Context(), conn, query)
 }
 
 // ask is send on a new connection.
 func (a *agent) ask(query string) string {
-	conn, err := pgconn.Connect(a.Context(), a.databaseURL())
+	conn, err := pgconn.Connect(a.Context(), a.DatabaseURL(a.login))
 	if err != nil {
 		return err.Error()
 	}
@@ -80,7 +54,7 @@ func (g *gateway) awaitSessions(count int, condition string) {
 	g.Helper()
 	direct := pgtest.Connect(g, g.db.OwnerURL())
 	defer direct.Close(g.Context())
-	g.soon(fmt.Sprintf("<%d>", count), func() string {
+	g.Soon(fmt.Sprintf("<%d>", count), func() string {
 		return pgtest.Value(g, direct, "select '<' || count(*) || '>' from pg_stat_activity where datname = current_database() and "+condition)
 	})
 }
@@ -89,8 +63,8 @@ func (g *gateway) awaitSessions(count int, condition string) {
 func (g *gateway) lockOrders() (unlock func()) {
 	g.Helper()
 	direct := pgtest.Connect(g, g.db.OwnerURL())
-	g.has(g.send(direct, "BEGIN; LOCK orders"), "LOCK TABLE")
-	return func() { g.has(g.send(direct, "COMMIT"), "COMMIT") }
+	g.Has(g.send(direct, "BEGIN; LOCK orders"), "LOCK TABLE")
+	return func() { g.Has(g.send(direct, "COMMIT"), "COMMIT") }
 }
 
 const blocked = "wait_event_type = 'Lock'"
@@ -101,12 +75,8 @@ type caller struct {
 	*http.Transport
 }
 
-func (a *agent) proxyURL() *url.URL {
-	return &url.URL{Scheme: "http", User: url.UserPassword(a.name, a.token), Host: a.proxy}
-}
-
 func (a *agent) http(version int) caller {
-	transport := &http.Transport{Proxy: http.ProxyURL(a.proxyURL()), TLSClientConfig: &tls.Config{RootCAs: a.roots}, ForceAttemptHTTP2: version == 2}
+	transport := &http.Transport{Proxy: http.ProxyURL(a.ProxyURL(a.login)), TLSClientConfig: &tls.Config{RootCAs: a.login.Roots}, ForceAttemptHTTP2: version == 2}
 	a.Cleanup(transport.CloseIdleConnections)
 	return caller{a, transport}
 }
@@ -123,9 +93,9 @@ func (c caller) open(method, path string, body io.Reader) (*http.Response, error
 func (c caller) stream(path string) io.Reader {
 	c.Helper()
 	response, err := c.open("GET", path, nil)
-	c.must(err)
+	c.Must(err)
 	c.Cleanup(func() { _ = response.Body.Close() })
-	c.has(response.Status, "200")
+	c.Has(response.Status, "200")
 	return response.Body
 }
 

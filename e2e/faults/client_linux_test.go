@@ -12,6 +12,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 	"github.com/wirelatch/wirelatch/internal/pgtest"
 )
 
@@ -19,17 +20,17 @@ import (
 func (a *agent) stall(message pgproto3.FrontendMessage, more ...byte) {
 	a.Helper()
 	bytes, err := message.Encode(nil)
-	a.must(err)
+	a.Must(err)
 	_, err = a.connect().Conn().Write(append(bytes, more...))
-	a.must(err)
+	a.Must(err)
 }
 
 // ownMemory is the gateway's resident memory, less the program's file.
 func (g *gateway) ownMemory() int {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", g.process.Process.Pid))
-	g.must(err)
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", g.Gateway.Pid))
+	g.Must(err)
 	kilobytes, err := strconv.Atoi(string(regexp.MustCompile(`RssAnon:\s+(\d+)`).FindSubmatch(status)[1]))
-	g.must(err)
+	g.Must(err)
 	return kilobytes << 10
 }
 
@@ -37,7 +38,7 @@ func TestStalledClients(t *testing.T) {
 	t.Parallel()
 	g := prepare(t, pgtest.New(t, schema), `silence_timeout = "2s"`)
 	g.db.Run(t, "alter database "+g.db.Name+" set idle_in_transaction_session_timeout = '4s'")
-	g.serve()
+	g.Serve()
 	coder := g.agent("coder")
 	load := g.agent("other").load()
 	before := g.ownMemory()
@@ -62,29 +63,29 @@ func TestStalledClients(t *testing.T) {
 	if complaints := load.complaints(); complaints != "" {
 		t.Errorf("another agent was told:\n%s", complaints)
 	}
-	g.until("the stalled sessions to be ended", func() bool { return strings.Count(g.failures(), "the session ended") == 3 })
+	gatewaytest.Eventually(g, "the stalled sessions to be ended", func() bool { return strings.Count(g.failures(), "the session ended") == 3 })
 	g.awaitSessions(0, "pid in (select pid from pg_locks where relation = 'orders'::regclass)")
 
 	if taken, grown := g.api.flooded.Load(), g.ownMemory()-before; taken > download || grown > download/2 {
 		t.Errorf("for clients that read nothing, the gateway took %d MiB and grew by %d MiB", taken>>20, grown>>20)
 	}
 	// These two have taken nothing for twice the silence_timeout, but are still there.
-	g.has(g.end(slowReader), fmt.Sprint("whole at ", 32<<20))
+	g.Has(g.end(slowReader), fmt.Sprint("whole at ", 32<<20))
 	close(g.api.release)
-	g.has(slowServer(), fmt.Sprint("took ", 32<<20))
+	g.Has(slowServer(), fmt.Sprint("took ", 32<<20))
 }
 
 func TestClientsVanish(t *testing.T) {
 	t.Parallel()
 	g := start(t, `silence_timeout = "2s"`)
 	coder := g.agent("coder")
-	g.has(g.send(coder.connect(), "BEGIN; SELECT * FROM orders"), "SELECT 1")
+	g.Has(g.send(coder.connect(), "BEGIN; SELECT * FROM orders"), "SELECT 1")
 	for _, every := range []string{"1h", "50ms"} {
 		go io.Copy(io.Discard, coder.http(1).stream("/events?every="+every)) //nolint:errcheck // it breaks off
 	}
-	g.has(g.run("status"), "/events")
+	g.Has(g.Operate("status"), "/events")
 
-	g.vanish(g.postgres, g.proxy)
+	g.vanish(g.Postgres, g.Proxy)
 	g.awaitSessions(0, "state = 'idle in transaction'")
-	g.until("the streams to be let go", func() bool { return len(g.portsTo(g.api.address)) == 0 })
+	gatewaytest.Eventually(g, "the streams to be let go", func() bool { return len(g.portsTo(g.api.address)) == 0 })
 }

@@ -9,8 +9,8 @@ import (
 )
 
 func (g *gateway) newestAuditFile() string {
-	files, err := filepath.Glob(g.path("state/audit/*.jsonl"))
-	g.must(err)
+	files, err := filepath.Glob(g.Path("state/audit/*.jsonl"))
+	g.Must(err)
 	return slices.Max(files)
 }
 
@@ -18,45 +18,45 @@ func TestKillUnderLoad(t *testing.T) {
 	t.Parallel()
 	g := start(t, "")
 	revoked := g.agent("coder")
-	g.run("token", "revoke", "--all")
+	g.Operate("token", "revoke", "--all")
 	coder, stopped := g.agent("coder"), g.agent("other")
-	g.run("grant", "coder", "--endpoint", "db", "--verb", "delete", "--target", "public.scratch", "--ttl", "1h")
-	g.run("stop", "other")
+	g.Operate("grant", "coder", "--endpoint", "db", "--verb", "delete", "--target", "public.scratch", "--ttl", "1h")
+	g.Operate("stop", "other")
 	waiting := g.later(func() string { return coder.ask(raise) })
 	hold := g.awaitHolds(1)[0]
 
 	load := coder.load()
 	for range 3 {
-		g.kill()
+		g.Gateway.Kill()
 		// A power cut can tear a line, which a signal cannot be timed to.
 		file, err := os.OpenFile(g.newestAuditFile(), os.O_WRONLY|os.O_APPEND, 0)
-		g.must(err)
+		g.Must(err)
 		_, err = file.WriteString(`{"id":"half a rec`)
-		g.must(err)
-		g.must(file.Close())
-		g.serve()
+		g.Must(err)
+		g.Must(file.Close())
+		g.Serve()
 		load.goesOn()
 	}
 	load.account()
-	g.has(g.run("audit", "verify"), "is intact", "000001-000001.jsonl", "000003-000001.jsonl")
+	g.Has(g.Operate("audit", "verify"), "is intact", "000001-000001.jsonl", "000003-000001.jsonl")
 
-	g.has(revoked.ask("SELECT 1"), "revoked")
-	g.has(stopped.ask("SELECT 1"), "stopped this agent")
-	g.has(coder.ask("DELETE FROM scratch"), "DELETE 0")
+	g.Has(revoked.ask("SELECT 1"), "revoked")
+	g.Has(stopped.ask("SELECT 1"), "stopped this agent")
+	g.Has(coder.ask("DELETE FROM scratch"), "DELETE 0")
 	if reply := waiting(); strings.HasPrefix(reply, "UPDATE") {
 		t.Fatal("the held statement ran")
 	}
 
 	// An approval outlasts a crash, and so does its having been used.
-	g.run("holds", "approve", hold.ID)
-	g.kill()
-	g.serve()
-	g.has(coder.ask(raise), "UPDATE 1")
-	g.kill()
-	g.serve()
+	g.Operate("holds", "approve", hold.ID)
+	g.Gateway.Kill()
+	g.Serve()
+	g.Has(coder.ask(raise), "UPDATE 1")
+	g.Gateway.Kill()
+	g.Serve()
 	go coder.ask(raise)
 	g.awaitHolds(1)
-	g.has(g.db.Value(t, "select '<' || total || '>' from orders"), "<1>")
+	g.Has(g.db.Value(t, "select '<' || total || '>' from orders"), "<1>")
 }
 
 func TestVerifyFindsEachChange(t *testing.T) {
@@ -67,7 +67,7 @@ func TestVerifyFindsEachChange(t *testing.T) {
 	g.exitsCleanly()
 	path := g.newestAuditFile()
 	original, err := os.ReadFile(path)
-	g.must(err)
+	g.Must(err)
 	const at = 50
 	for want, changes := range map[string][]func(lines []string) []string{
 		filepath.Base(path) + ":51: ": {
@@ -82,8 +82,8 @@ func TestVerifyFindsEachChange(t *testing.T) {
 		},
 	} {
 		for _, change := range changes {
-			g.must(os.WriteFile(path, []byte(strings.Join(change(slices.Collect(strings.Lines(string(original)))), "")), 0o600))
-			g.has(g.refuses("audit", "verify"), want)
+			g.Must(os.WriteFile(path, []byte(strings.Join(change(slices.Collect(strings.Lines(string(original)))), "")), 0o600))
+			g.Has(g.Refuses("audit", "verify"), want)
 		}
 	}
 }

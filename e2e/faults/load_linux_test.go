@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 )
 
 // A load writes in every protocol at once. Each write has a mark of its own, by
@@ -51,7 +53,7 @@ func (a *agent) writeSQL(insert func(*pgconn.PgConn, string) error) func(mark st
 	return func(mark string) string {
 		var err error
 		if conn == nil || conn.IsClosed() {
-			conn, err = pgconn.Connect(a.Context(), a.databaseURL())
+			conn, err = pgconn.Connect(a.Context(), a.DatabaseURL(a.login))
 		}
 		if err == nil {
 			err = insert(conn, mark)
@@ -115,7 +117,7 @@ func (l *load) goesOn() {
 	l.mu.Lock()
 	clear(l.done)
 	l.mu.Unlock()
-	l.until("writes in every protocol", func() bool {
+	gatewaytest.Eventually(l, "writes in every protocol", func() bool {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		return len(l.done) == len(waysToWrite) && slices.Min(slices.Collect(maps.Values(l.done))) >= 25

@@ -11,7 +11,7 @@ func TestReloadUnderLoad(t *testing.T) {
 	coder := g.agent("coder")
 	session, client := coder.connect(), coder.http(2)
 	_, err := session.Prepare(t.Context(), "read", "SELECT * FROM orders", nil)
-	g.must(err)
+	g.Must(err)
 	read := func() string { return fmt.Sprint(session.ExecPrepared(t.Context(), "read", nil, nil, nil).Read().Err) }
 	events := client.stream("/events?every=1h")
 	waiting := g.later(func() string { return coder.ask("INSERT INTO scratch VALUES (''); UPDATE scratch SET line = ''") })
@@ -24,9 +24,9 @@ func TestReloadUnderLoad(t *testing.T) {
 		load.goesOn()
 	}
 	g.configure(more + "deny {")
-	g.soon("was not reloaded", g.log)
+	g.Soon("was not reloaded", g.Logs)
 	load.goesOn()
-	g.has(read(), "<nil>")
+	g.Has(read(), "<nil>")
 
 	g.reload(more + `
 deny "orders" {
@@ -37,12 +37,12 @@ deny "events" {
   endpoints = [endpoint.api]
   targets   = ["/events"]
 }`)
-	g.has(read(), `rule "orders"`)
-	g.has(client.call("GET", "/events", ""), "403")
-	g.has(g.end(events), "broken off")
+	g.Has(read(), `rule "orders"`)
+	g.Has(client.call("GET", "/events", ""), "403")
+	g.Has(g.end(events), "broken off")
 	load.goesOn()
 	g.approveAll(1)
-	g.has(waiting(), "UPDATE 1")
+	g.Has(waiting(), "UPDATE 1")
 	if load.account(); load.complaints() != "" {
 		t.Errorf("allowed writes failed:\n%s", load.complaints())
 	}

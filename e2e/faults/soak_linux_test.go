@@ -58,10 +58,10 @@ func (r reading) String() string {
 func (g *gateway) read() (r reading) {
 	g.Helper()
 	response, err := http.Get("http://" + g.monitor + "/metrics")
-	g.must(err)
+	g.Must(err)
 	defer response.Body.Close()
 	page, err := io.ReadAll(response.Body)
-	g.must(err)
+	g.Must(err)
 	for name, field := range map[string]*int{
 		"go_goroutines": &r.goroutines, "process_open_fds": &r.descriptors, "go_gc_heap_live_bytes": &r.heap,
 		"process_resident_memory_bytes": &r.resident, "go_gc_cycles_total_gc_cycles_total": &r.collections,
@@ -69,7 +69,7 @@ func (g *gateway) read() (r reading) {
 		_, rest, _ := strings.Cut(string(page), "\n"+name+" ")
 		text, _, _ := strings.Cut(rest, "\n")
 		value, err := strconv.ParseFloat(text, 64)
-		g.must(err)
+		g.Must(err)
 		*field = int(value)
 	}
 	return r
@@ -92,14 +92,14 @@ func (g *gateway) rest(fresh reading) (now reading) {
 	g.endpoints = strings.Replace(g.endpoints, `hosts      = [`, fmt.Sprintf(`hosts      = ["%s", `, newAddress()), 1)
 	g.reload(soakRules)
 	// One that was still being dialled or used does take that minute.
-	rested := within(time.Minute+gatewaytest.Patience, func() bool {
+	rested := gatewaytest.Within(time.Minute+gatewaytest.Patience, func() bool {
 		now = g.read()
 		return now.goroutines <= fresh.goroutines && now.descriptors <= fresh.descriptors
 	})
 	if !rested {
-		g.must(g.process.Process.Signal(syscall.SIGQUIT))
-		<-g.exited
-		_, goroutines, _ := strings.Cut(g.log(), "SIGQUIT")
+		g.Must(g.Gateway.Signal(syscall.SIGQUIT))
+		g.Gateway.Wait()
+		_, goroutines, _ := strings.Cut(g.Logs(), "SIGQUIT")
 		g.Fatalf("with no client left the gateway has %v, after %v at the start%s", now, fresh, goroutines)
 	}
 	for emptied := now.collections + 3; now.collections < emptied; {
@@ -131,14 +131,14 @@ func (g *gateway) soak(agents []*agent, length time.Duration) (readings []readin
 			g.reload(soakRules + fmt.Sprintf("agent \"new%d\" {}", reloads))
 		}
 	}
-	g.soon("every kind", counts.missing)
+	g.Soon("every kind", counts.missing)
 	g.Logf("%v of work: %v", length, counts)
 	return readings
 }
 
 // answerHolds approves some, refuses some, and leaves one rule's to expire.
 func (g *gateway) answerHolds(ctx context.Context) {
-	operator := console.Client{StateDir: g.path("state")}
+	operator := console.Client{StateDir: g.Path("state")}
 	for approve := true; ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
 		holds, _ := operator.Holds(ctx, false) // a client that goes unanswered says so
 		for _, hold := range holds {
@@ -173,9 +173,9 @@ func TestSoak(t *testing.T) {
 	g := prepare(t, soakDatabase(t), fmt.Sprintf("monitor = %q", monitor))
 	g.monitor = monitor
 	g.configure(soakRules)
-	g.serve()
+	g.Serve()
 	agents := []*agent{g.agent("coder"), g.agent("other"), g.agent("third")}
-	g.has(agents[0].ask("SELECT 1"), "SELECT 1") // the catalog has a connection of its own
+	g.Has(agents[0].ask("SELECT 1"), "SELECT 1") // the catalog has a connection of its own
 	g.awaitSessions(0, "application_name = '' and pid <> pg_backend_pid()")
 	fresh := g.read()
 	t.Log("at the start:", fresh)
@@ -200,5 +200,6 @@ func TestSoak(t *testing.T) {
 	}
 	g.terminate()
 	g.exitsCleanly()
-	t.Log("its processor time:", g.process.ProcessState.UserTime()+g.process.ProcessState.SystemTime())
+	state := g.Gateway.Wait()
+	t.Log("its processor time:", state.UserTime()+state.SystemTime())
 }

@@ -14,6 +14,8 @@ import (
 
 	"github.com/coder/websocket"
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/wirelatch/wirelatch/internal/processtest"
 )
 
 // A soaker is one client of the soak, with one connection at a time.
@@ -134,13 +136,15 @@ func (s *soaker) work(kind soakerKind, pause time.Duration, counts *tally) {
 
 func (s *soaker) ensureSession(kind soakerKind) (err error) {
 	if kind.version == 0 && (s.session == nil || s.session.IsClosed()) {
-		s.session, err = pgconn.Connect(s.ctx, s.databaseURL())
+		s.session, err = pgconn.Connect(s.ctx, s.DatabaseURL(s.login))
 	}
 	return err
 }
 
 // send gives up with the soak, and so leaves its statement running.
-func (s *soaker) send(conn *pgconn.PgConn, query string) string { return send(s.ctx, conn, query) }
+func (s *soaker) send(conn *pgconn.PgConn, query string) string {
+	return processtest.Send(s.ctx, conn, query)
+}
 
 // leave drops whatever is open, without a goodbye.
 func (s *soaker) leave() string {
@@ -161,7 +165,7 @@ func (s *soaker) leave() string {
 // cancel outlasts the soak, since a statement whose client has left still runs to its end.
 func (s *soaker) cancel() string {
 	reply := make(chan string)
-	go func() { reply <- send(s.Context(), s.session, "SELECT pg_sleep(3600)") }()
+	go func() { reply <- processtest.Send(s.Context(), s.session, "SELECT pg_sleep(3600)") }()
 	for {
 		select {
 		case text := <-reply:

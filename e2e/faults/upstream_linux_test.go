@@ -15,6 +15,7 @@ import (
 	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 	"github.com/wirelatch/wirelatch/internal/kubetest"
 	"github.com/wirelatch/wirelatch/internal/pgtest"
+	"github.com/wirelatch/wirelatch/internal/processtest"
 	"github.com/wirelatch/wirelatch/internal/testnet"
 )
 
@@ -26,15 +27,15 @@ func TestUpstreamsRestartUnderLoad(t *testing.T) {
 	load := coder.load()
 
 	g.api.crash()
-	g.soon("it refused the connection", load.complaints)
-	g.has(g.end(events), "broken off")
+	g.Soon("it refused the connection", load.complaints)
+	g.Has(g.end(events), "broken off")
 	g.api.start()
 	load.goesOn()
 
 	// When one of its processes dies, PostgreSQL ends them all and recovers from its log.
-	g.must(syscall.Kill(int(idle.PID()), syscall.SIGKILL))
-	g.has(g.lastWord(idle), "lost its connection to the database", "08006")
-	g.soon("reinitializing", func() string { return g.output("cat", g.db.LogFile()) })
+	g.Must(syscall.Kill(int(idle.PID()), syscall.SIGKILL))
+	g.Has(g.lastWord(idle), "lost its connection to the database", "08006")
+	g.Soon("reinitializing", func() string { return g.output("cat", g.db.LogFile()) })
 	load.goesOn()
 	load.account()
 	g.terminate()
@@ -51,15 +52,15 @@ func TestARequestThatCrashesItsHandlerIsNotSentOverAndOver(t *testing.T) {
 	for range 8 { // connections for the gateway to keep
 		opening.Go(func() { client.call("GET", "/wait", "") })
 	}
-	g.until("all requests", func() bool { return g.api.count("/wait") == 8 })
+	gatewaytest.Eventually(g, "all requests", func() bool { return g.api.count("/wait") == 8 })
 	close(g.api.release)
 	opening.Wait()
 
-	g.has(client.call("POST", "/crash/write", ""), "502")
-	g.has(client.call("GET", "/crash/read", ""), "502")
+	g.Has(client.call("POST", "/crash/write", ""), "502")
+	g.Has(client.call("GET", "/crash/read", ""), "502")
 	approved := g.later(func() string { return client.call("GET", "/crash/held", "") })
 	g.approveAll(1)
-	g.has(approved(), "502")
+	g.Has(approved(), "502")
 	for _, path := range []string{"/refuses-to-upgrade", "/crash/session"} {
 		if _, err := client.socket(path); err == nil {
 			t.Fatal(path, "was upgraded")
@@ -80,9 +81,7 @@ func (c caller) socket(path string) (*websocket.Conn, error) {
 
 func (g *gateway) output(program string, args ...string) string {
 	g.Helper()
-	output, err := exec.Command(program, args...).Output()
-	g.must(err)
-	return string(output)
+	return processtest.Succeeds(g, exec.Command(program, args...))
 }
 
 // portsTo lists the near ends of the connections to the addresses.
@@ -102,8 +101,8 @@ func (g *gateway) portsTo(addresses ...string) (ports []string) {
 func (g *gateway) vanish(addresses ...string) {
 	g.Helper()
 	restore, err := testnet.DropPorts(g.portsTo(addresses...))
-	g.must(err)
-	g.Cleanup(func() { g.must(restore()) })
+	g.Must(err)
+	g.Cleanup(func() { g.Must(restore()) })
 }
 
 // It cuts off the server that all tests share, and so runs alone.
@@ -123,29 +122,29 @@ allow "watches" {
   endpoints = [endpoint.prod]
   verbs     = ["@read"]
 }`, gatewaytest.File(t, kubetest.Token), cluster.URL, cluster.CAFile, cluster.Name))
-	g.serve()
+	g.Serve()
 	coder := g.agent("coder")
 	watch := func() *bufio.Reader {
-		kubectl := kubetest.Kubectl(t, []string{"KUBECONFIG=" + coder.kubeconfig, "HTTPS_PROXY=" + coder.proxyURL().String(), "HOME=" + t.TempDir()},
+		kubectl := kubetest.Kubectl(t, []string{"KUBECONFIG=" + coder.login.Kubeconfig, "HTTPS_PROXY=" + coder.ProxyURL(coder.login).String(), "HOME=" + t.TempDir()},
 			"get", "--raw", cluster.Path("serviceaccounts?watch=true&resourceVersion=0"))
 		output, err := kubectl.StdoutPipe()
-		g.must(err)
-		g.must(kubectl.Start())
+		g.Must(err)
+		g.Must(kubectl.Start())
 		t.Cleanup(func() { _ = kubectl.Wait() })
 		events := bufio.NewReader(output)
 		first, _ := events.ReadString('\n')
-		g.has(first, "ADDED")
+		g.Has(first, "ADDED")
 		return events
 	}
 	watching, idle, events := watch(), coder.connect(), coder.http(1).stream("/events?every=1h")
 	socket, err := coder.http(1).socket("/socket")
-	g.must(err)
+	g.Must(err)
 	g.lockOrders()
 	running := g.later(func() string { return coder.ask("SELECT * FROM orders") })
 	g.awaitSessions(1, blocked)
 	clients := []caller{coder.http(1), coder.http(2)}
 	for _, client := range clients {
-		g.has(client.call("GET", "/", ""), "200")
+		g.Has(client.call("GET", "/", ""), "200")
 	}
 
 	g.vanish(g.db.Address(), g.api.address, strings.TrimPrefix(cluster.URL, "https://"))
@@ -160,20 +159,20 @@ allow "watches" {
 			t.Errorf("sent %d times, with the answer %s", sent, reply)
 		}
 	}
-	g.has(g.lastWord(idle), "08006")
-	g.has(running(), "08006")
-	g.has(g.end(events), "broken off")
+	g.Has(g.lastWord(idle), "08006")
+	g.Has(running(), "08006")
+	g.Has(g.end(events), "broken off")
 	g.end(watching)
 	g.end(websocket.NetConn(t.Context(), socket, websocket.MessageText))
 
-	g.has(coder.ask("SELECT * FROM marks"), "SELECT 0")
+	g.Has(coder.ask("SELECT * FROM marks"), "SELECT 0")
 	for _, client := range clients {
-		g.has(client.call("POST", "/", ""), "200")
+		g.Has(client.call("POST", "/", ""), "200")
 	}
 	watch()
 	g.terminate() // which does not wait for a watch
 	g.exitsCleanly()
-	if strings.Contains(g.log(), "ending the work that is left") {
+	if strings.Contains(g.Logs(), "ending the work that is left") {
 		t.Error("the drain ran out")
 	}
 }

@@ -3,7 +3,6 @@ package limits_test
 import (
 	"context"
 	"encoding/binary"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -34,16 +33,16 @@ func TestAnAgentAtItsLimitsStarvesNobody(t *testing.T) {
 			hog.fillBodyMemory()
 			hog.takeConnections(scaled(4096), scaled(2048))
 			for range scaled(2048) * 5 / 4 { // which show no token
-				r.dial(r.proxy)
-				r.dial(r.postgres)
+				r.dial(r.Proxy)
+				r.dial(r.Postgres)
 			}
 
 			r.neighbour.works()
 			r.neighbour.getsAnApproval()
-			r.has(r.neighbour.query("select 1 -- "+repeat("x", 2*mib)), "done")
-			r.has(pgtest.Value(t, pgtest.Connect(t, r.db.OwnerURL()), "select 'the owner gets in'"), "gets in")
+			r.Has(r.neighbour.query("select 1 -- "+repeat("x", 2*mib)), "done")
+			r.Has(pgtest.Value(t, pgtest.Connect(t, r.db.OwnerURL()), "select 'the owner gets in'"), "gets in")
 			r.wantPeakBelow(crowdedCap)
-			if log := r.log(); strings.Contains(log, "too many open files") || strings.Contains(log, "raise the hard limit") != (descriptors < fit.AmpleDescriptors) {
+			if log := r.Logs(); strings.Contains(log, "too many open files") || strings.Contains(log, "raise the hard limit") != (descriptors < fit.AmpleDescriptors) {
 				t.Error("the log is wrong about descriptors")
 			}
 		})
@@ -55,8 +54,8 @@ func (a *agent) takeSessions() (conns []*pgconn.PgConn) {
 	for {
 		conn, err := a.connect()
 		if err != nil {
-			a.has(err.Error(), "FATAL: wirelatch")
-			a.has(err.Error(), "53300")
+			a.Has(err.Error(), "FATAL: wirelatch")
+			a.Has(err.Error(), "53300")
 			return conns
 		}
 		conns = append(conns, conn)
@@ -68,11 +67,11 @@ func (a *agent) fillStatementMemory(conns []*pgconn.PgConn) {
 	for _, conn := range conns[1:17] {
 		// The empty query is sent on only once the gateway waits for the large one.
 		_, err := conn.Conn().Write(binary.BigEndian.AppendUint32([]byte("Q\x00\x00\x00\x05\x00Q"), 16*mib+2*kib))
-		a.must(err)
+		a.Must(err)
 		_, err = conn.ReceiveMessage(a.Context())
-		a.must(err)
+		a.Must(err)
 	}
-	a.has(outcome(conns[0].Exec(a.Context(), "select 1 -- "+repeat("x", 2*mib)).Close()), "at most 1024 MiB")
+	a.Has(outcome(conns[0].Exec(a.Context(), "select 1 -- "+repeat("x", 2*mib)).Close()), "at most 1024 MiB")
 }
 
 func (a *agent) asks(path string) string {
@@ -81,17 +80,16 @@ func (a *agent) asks(path string) string {
 
 func (a *agent) openHolds() {
 	for i := range approvals.MaxOpen {
-		a.has(a.asks(fmt.Sprint("/orders/", i)), "202")
+		a.Has(a.asks(fmt.Sprint("/orders/", i)), "202")
 	}
-	a.has(a.asks("/orders/more"), "16 of this agent's actions are already waiting")
+	a.Has(a.asks("/orders/more"), "16 of this agent's actions are already waiting")
 }
 
 func (a *agent) getsAnApproval() {
-	a.has(a.asks("/orders/1"), "202")
-	var holds []approvals.Hold
-	a.must(json.Unmarshal(a.run("holds", "list", "--json"), &holds))
-	a.run("holds", "approve", holds[slices.IndexFunc(holds, func(h approvals.Hold) bool { return h.Agent == a.name })].ID)
-	a.has(a.asks("/orders/1"), "200 OK")
+	a.Has(a.asks("/orders/1"), "202")
+	holds := a.Pending()
+	a.Operate("holds", "approve", holds[slices.IndexFunc(holds, func(h approvals.Hold) bool { return h.Agent == a.login.Agent })].ID)
+	a.Has(a.asks("/orders/1"), "200 OK")
 }
 
 // bodies is one more than fit, of the largest.
@@ -101,12 +99,12 @@ const bodies = 9
 func (a *agent) fillBodyMemory() {
 	replies := make(chan string, bodies)
 	for range bodies {
-		l := a.dial(a.proxy)
+		l := a.dial(a.Proxy)
 		a.begin(l, "POST", a.api+"/orders", 32*mib)
 		go func() { _, _ = io.CopyN(l, spaces{}, 16*mib+1) }() // a refusal ends it
 		go func() { replies <- describe(l.reply()) }()
 	}
-	a.has(<-replies, "256 MiB kept for reading bodies")
+	a.Has(<-replies, "256 MiB kept for reading bodies")
 }
 
 // takeConnections opens streams, and then connections that idle, until each is refused.
@@ -120,10 +118,10 @@ func (a *agent) takeConnections(connections, requests int) {
 			if open > limit.most+bodies {
 				a.Fatalf("%d %s are open", open, limit.unit)
 			}
-			l := a.dial(a.proxy)
+			l := a.dial(a.Proxy)
 			a.begin(l, "GET", a.api+"/events", 0)
 			response, err := l.reply()
-			a.must(err)
+			a.Must(err)
 			refused = response.StatusCode != http.StatusOK && strings.Contains(describe(response, nil), fmt.Sprintf("%d %s open", limit.most, limit.unit))
 		}
 		if open < limit.most-bodies {
@@ -135,9 +133,9 @@ func (a *agent) takeConnections(connections, requests int) {
 func TestAnAgentPastItsAuditRateWaitsAlone(t *testing.T) {
 	r := start(t, fit.Descriptors(), "audit_rate = 65536")
 	large, err := r.hog.connect()
-	r.must(err)
+	r.Must(err)
 	small, err := r.hog.connect()
-	r.must(err)
+	r.Must(err)
 	ended := make(chan error, 1)
 	go func() { ended <- large.Exec(t.Context(), "select 1 -- "+repeat("x", 15*mib)).Close() }() // four minutes' worth
 	gatewaytest.Eventually(t, "its other actions to wait", func() bool {

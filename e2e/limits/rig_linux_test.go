@@ -3,18 +3,13 @@ package limits_test
 import (
 	"bufio"
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/json"
 	"encoding/pem"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"runtime/debug"
 	"slices"
@@ -29,6 +24,7 @@ import (
 	"github.com/wirelatch/wirelatch/internal/agentapi"
 	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 	"github.com/wirelatch/wirelatch/internal/pgtest"
+	"github.com/wirelatch/wirelatch/internal/processtest"
 	"github.com/wirelatch/wirelatch/internal/testprograms"
 )
 
@@ -40,12 +36,6 @@ const (
 	cluster = "https://prod.k8s.wirelatch.internal"
 
 	policy = `
-gateway {
-  postgres = %q
-  proxy    = %q
-  console  = %q
-  %s
-}
 agent "hog" {}
 agent "neighbour" {}
 endpoint "http" "api" {
@@ -99,11 +89,10 @@ hold "releases" {
 
 // A rig is the real program, before a real database and servers that accept anything.
 type rig struct {
-	*testing.T
-	db                        pgtest.Database
-	dir, postgres, proxy, api string
-	gateway                   *exec.Cmd
-	hog, neighbour            *agent
+	*processtest.Host
+	db             pgtest.Database
+	api            string
+	hog, neighbour *agent
 }
 
 // start gives the gateway so many descriptors.
@@ -118,66 +107,24 @@ func start(t *testing.T, descriptors int, settings string) *rig {
 	t.Cleanup(api.Close)
 	t.Cleanup(kube.Close)
 	r := &rig{
-		T: t, db: pgtest.New(t, "create table orders (total int, note text); insert into orders values (0)"), api: api.URL,
-		dir: t.TempDir(), postgres: gatewaytest.FreeAddress(t), proxy: gatewaytest.FreeAddress(t),
+		Host: processtest.NewHost(t, gatewaytest.FreeListeners(t)), api: api.URL,
+		db: pgtest.New(t, "create table orders (total int, note text); insert into orders values (0)"),
 	}
-	for name, content := range map[string]string{ //nolint:gosec // for throwaway servers
-		"token":       "the-cluster's-real-token",
-		"cluster.pem": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: kube.Certificate().Raw})),
-		"wirelatch.hcl": fmt.Sprintf(policy, r.postgres, r.proxy, gatewaytest.FreeAddress(t), settings, api.URL, kube.URL, t.TempDir()) +
-			gatewaytest.PostgresEndpoint(t, r.db, r.db.Address(), ""),
-	} {
-		r.must(os.WriteFile(filepath.Join(r.dir, name), []byte(content), 0o600))
-	}
-	r.gateway = exec.Command("sh", "-c", `ulimit -n "$1" && exec "$0" serve >log 2>&1`, testprograms.Wirelatch(t), strconv.Itoa(descriptors))
-	r.gateway.Dir = r.dir
-	r.must(r.gateway.Start())
-	t.Cleanup(func() {
-		_ = r.gateway.Process.Kill() // it may be dead already
-		if _ = r.gateway.Wait(); t.Failed() {
-			t.Logf("the gateway's log:\n%.4000s", r.log())
-		}
-	})
-	gatewaytest.Eventually(t, "the gateway to listen", func() bool { return strings.Contains(r.log(), "is listening") })
-	r.hog, r.neighbour = r.login("hog"), r.login("neighbour")
+	r.Write("token", "the-cluster's-real-token")
+	r.Write("cluster.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: kube.Certificate().Raw})))
+	r.Configure(settings, fmt.Sprintf(policy, api.URL, kube.URL, t.TempDir())+gatewaytest.PostgresEndpoint(t, r.db, r.db.Address(), ""))
+	r.Launch(r.Program("sh", "-c", `ulimit -n "$1" && exec "$0" serve`, testprograms.Wirelatch(t), strconv.Itoa(descriptors))).AwaitListening()
+	r.hog, r.neighbour = &agent{r, r.Login("hog")}, &agent{r, r.Login("neighbour")}
 	return r
-}
-
-func (r *rig) must(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
-}
-
-func (r *rig) has(got, want string) {
-	r.Helper()
-	if !strings.Contains(got, want) {
-		r.Fatalf("want %q in: %.600s", want, got)
-	}
-}
-
-func (r *rig) log() string {
-	text, _ := os.ReadFile(filepath.Join(r.dir, "log")) // there is none at first
-	return string(text)
-}
-
-func (r *rig) run(args ...string) []byte {
-	r.Helper()
-	command := exec.Command(testprograms.Wirelatch(r), args...)
-	command.Dir = r.dir
-	output, err := command.Output()
-	r.must(err)
-	return output
 }
 
 // wantPeakBelow checks the most that the gateway has ever had resident.
 func (r *rig) wantPeakBelow(mebibytes int) {
 	r.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.gateway.Process.Pid))
-	r.must(err)
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.Gateway.Pid))
+	r.Must(err)
 	peak, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)[1]))
-	r.must(err)
+	r.Must(err)
 	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		mebibytes *= 10 // what the detector may take
 	}
@@ -189,23 +136,11 @@ func (r *rig) wantPeakBelow(mebibytes int) {
 // An agent's methods return what it was told, an error included.
 type agent struct {
 	*rig
-	name, token string
-	roots       *x509.CertPool
-}
-
-func (r *rig) login(name string) *agent {
-	var env map[string]string
-	dir := r.TempDir()
-	r.must(json.Unmarshal(r.run("env", name, "--format", "json", "--dir", dir), &env))
-	bundle, err := os.ReadFile(filepath.Join(dir, "ca.pem"))
-	r.must(err)
-	a := &agent{r, name, env["WIRELATCH_TOKEN"], x509.NewCertPool()}
-	a.roots.AppendCertsFromPEM(bundle)
-	return a
+	login processtest.Login
 }
 
 func (a *agent) connect() (*pgconn.PgConn, error) {
-	conn, err := pgconn.Connect(a.Context(), fmt.Sprintf("postgres://%s:%s@%s/db?sslmode=disable", a.name, a.token, a.postgres))
+	conn, err := pgconn.Connect(a.Context(), a.DatabaseURL(a.login))
 	if err == nil {
 		a.Cleanup(func() { _ = conn.Conn().Close() })
 	}
@@ -243,8 +178,8 @@ func (a *agent) send(method, address, body string, headers ...string) string {
 		request.Header.Set(pair[0], pair[1])
 	}
 	transport := &http.Transport{
-		Proxy:           http.ProxyURL(&url.URL{Scheme: "http", User: url.UserPassword(a.name, a.token), Host: a.proxy}),
-		TLSClientConfig: &tls.Config{RootCAs: a.roots},
+		Proxy:           http.ProxyURL(a.ProxyURL(a.login)),
+		TLSClientConfig: &tls.Config{RootCAs: a.login.Roots},
 	}
 	defer transport.CloseIdleConnections()
 	return describe(transport.RoundTrip(request))
@@ -259,7 +194,7 @@ func describe(response *http.Response, err error) string {
 	return response.Status + " " + string(body)
 }
 
-func (a *agent) files() *client.Client { return client.New("http://"+a.proxy, a.token, nil) }
+func (a *agent) files() *client.Client { return client.New("http://"+a.Proxy, a.login.Token, nil) }
 
 func (a *agent) write(path string, content io.Reader) string {
 	_, err := a.files().WriteFile(a.Context(), agentapi.FileWrite{Path: path}, content)
@@ -269,10 +204,10 @@ func (a *agent) write(path string, content io.Reader) string {
 // works does a little of everything, on new connections.
 func (a *agent) works() {
 	a.Helper()
-	a.has(a.query("insert into orders values (1)"), "done")
-	a.has(a.send("POST", a.api+"/orders", `{"total": 1}`), "200 OK")
-	a.has(a.send("GET", cluster+"/api/v1/namespaces/dev/pods", ""), "200 OK")
-	a.has(a.write("work/notes", strings.NewReader("text")), "done")
+	a.Has(a.query("insert into orders values (1)"), "done")
+	a.Has(a.send("POST", a.api+"/orders", `{"total": 1}`), "200 OK")
+	a.Has(a.send("GET", cluster+"/api/v1/namespaces/dev/pods", ""), "200 OK")
+	a.Has(a.write("work/notes", strings.NewReader("text")), "done")
 }
 
 // A line is a bare connection to the proxy.
@@ -284,7 +219,7 @@ type line struct {
 func (r *rig) dial(address string) line {
 	r.Helper()
 	conn, err := net.Dial("tcp", address)
-	r.must(err)
+	r.Must(err)
 	r.Cleanup(func() { _ = conn.Close() })
 	return line{conn, bufio.NewReaderSize(conn, 512)}
 }
@@ -293,8 +228,8 @@ func (r *rig) dial(address string) line {
 func (a *agent) begin(l line, method, target string, length int) {
 	a.Helper()
 	_, err := fmt.Fprintf(l, "%s %s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nProxy-Authorization: Bearer %[4]s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n",
-		method, target, strings.TrimPrefix(a.api, "http://"), a.token, length)
-	a.must(err)
+		method, target, strings.TrimPrefix(a.api, "http://"), a.login.Token, length)
+	a.Must(err)
 }
 
 func (l line) reply() (*http.Response, error) {

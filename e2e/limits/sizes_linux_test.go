@@ -52,8 +52,8 @@ func postgresLimits(a *agent) []limit {
 	const tooDeep = "nested too deeply (SQLSTATE 54001)"
 	return []limit{
 		{"a startup message", 0, 10_001, "length of a startup packet", func(n int) string {
-			l := a.dial(a.postgres)
-			a.must(binary.Write(l, binary.BigEndian, uint32(n))) //nolint:gosec // the sizes are the test's own
+			l := a.dial(a.Postgres)
+			a.Must(binary.Write(l, binary.BigEndian, uint32(n))) //nolint:gosec // the sizes are the test's own
 			told, _ := io.ReadAll(l)
 			return string(told)
 		}},
@@ -74,7 +74,7 @@ func postgresLimits(a *agent) []limit {
 				for i := range n {
 					pipeline.SendPrepare(fmt.Sprint("s", i), "", nil)
 				}
-				a.must(pipeline.Sync())
+				a.Must(pipeline.Sync())
 				for range n {
 					if _, err := pipeline.GetResults(); err != nil {
 						return err

@@ -6,10 +6,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/wirelatch/wirelatch/internal/gatewaytest"
+	"github.com/wirelatch/wirelatch/internal/processtest"
 	"github.com/wirelatch/wirelatch/internal/testprograms"
 )
 
@@ -24,24 +23,16 @@ const secret = "s3cret-of-the-api"
 
 // A process is `wirelatch serve`, with one upstream.
 type process struct {
-	*testing.T
-	dir, proxy string
-	upstream   *httptest.Server
-	cmd        *exec.Cmd
-	output     strings.Builder // to be read once it has stopped
+	*processtest.Host
+	upstream *httptest.Server
 }
 
-func newProcess(t *testing.T, settings string) *process {
+func newProcess(t *testing.T) *process {
 	t.Parallel()
-	p := &process{T: t, dir: t.TempDir(), proxy: gatewaytest.FreeAddress(t), upstream: httptest.NewServer(http.NotFoundHandler())}
+	p := &process{Host: processtest.NewHost(t, gatewaytest.FreeListeners(t)), upstream: httptest.NewServer(http.NotFoundHandler())}
 	t.Cleanup(p.upstream.Close)
-	p.must(os.WriteFile(filepath.Join(p.dir, "wirelatch.hcl"), fmt.Appendf(nil, `
-gateway {
-  postgres = %q
-  proxy    = %q
-  console  = %q
-  %s
-}
+	p.Env = []string{"API_TOKEN=" + secret, "HOME=" + p.Dir, "OTEL_EXPORTER_OTLP_ENDPOINT=http://" + gatewaytest.FreeAddress(t)}
+	p.Configure("", fmt.Sprintf(`
 agent "coder" {}
 credential "token" "api" { secret = env("API_TOKEN") }
 endpoint "http" "api" {
@@ -56,47 +47,21 @@ hold "posts" {
   endpoints = [endpoint.api]
   verbs     = ["post"]
   timeout   = "1s"
-}`, gatewaytest.FreeAddress(t), p.proxy, gatewaytest.FreeAddress(t), settings, p.upstream.URL), 0o600))
+}`, p.upstream.URL))
 	return p
 }
 
-func (p *process) must(err error) {
-	p.Helper()
-	if err != nil {
-		p.Fatal(err)
-	}
-}
-
-func (p *process) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Dir, cmd.Env = p.dir, []string{"API_TOKEN=" + secret, "HOME=" + p.dir, "OTEL_EXPORTER_OTLP_ENDPOINT=http://" + gatewaytest.FreeAddress(p)}
-	return cmd
-}
-
 // start returns the agent's client, once the gateway answers it.
-func (p *process) start(args ...string) *http.Client {
-	variables, err := p.command(testprograms.Wirelatch(p), "env", "coder", "--format", "dotenv").Output()
-	p.must(err)
-	proxy, err := url.Parse(regexp.MustCompile(`http://coder:[^\s'"]+`).FindString(string(variables)))
-	p.must(err)
-	p.cmd = p.command(args...)
-	p.cmd.Stdout, p.cmd.Stderr = &p.output, &p.output
-	p.must(p.cmd.Start())
-	p.Cleanup(func() {
-		_ = p.cmd.Process.Kill() // if it was not stopped
-		if _ = p.cmd.Wait(); p.Failed() {
-			p.Log(&p.output)
-		}
-	})
-	agent := &http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(proxy), DisableKeepAlives: true}}
+func (p *process) start(gateway *exec.Cmd) *http.Client {
+	agent := &http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(p.ProxyURL(p.Login("coder"))), DisableKeepAlives: true}}
+	p.Launch(gateway)
 	gatewaytest.Eventually(p, "the gateway", func() bool { return status(agent.Get(p.upstream.URL)) == http.StatusNotFound })
 	return agent
 }
 
 func (p *process) stop() string {
-	p.must(p.cmd.Process.Signal(syscall.SIGTERM))
-	p.must(p.cmd.Wait())
-	return p.output.String()
+	p.Gateway.Stop(syscall.SIGTERM)
+	return p.Logs()
 }
 
 func status(response *http.Response, err error) int {
@@ -109,11 +74,11 @@ func status(response *http.Response, err error) int {
 }
 
 func TestADefaultGatewayConnectsToNothingButItsUpstream(t *testing.T) {
-	p := newProcess(t, "")
-	calls := filepath.Join(p.dir, "calls")
+	p := newProcess(t)
+	calls := p.Path("calls")
 	// Every call that can name an address, and so any DNS query too, or start a program.
-	agent := p.start("strace", "-D", "-f", "-qq", "-o", calls, "-e", "trace=connect,sendto,sendmsg,sendmmsg,execve,execveat", "-e", "signal=none",
-		testprograms.Wirelatch(t), "serve")
+	agent := p.start(p.Program("strace", "-D", "-f", "-qq", "-o", calls, "-e", "trace=connect,sendto,sendmsg,sendmmsg,execve,execveat", "-e", "signal=none",
+		testprograms.Wirelatch(t), "serve"))
 	if got := status(agent.Get("http://" + gatewaytest.FreeAddress(t))); got != http.StatusForbidden {
 		t.Errorf("an undeclared host: %d", got)
 	}
@@ -121,7 +86,7 @@ func TestADefaultGatewayConnectsToNothingButItsUpstream(t *testing.T) {
 		t.Errorf("no greeting in %s", output)
 	}
 	traced, err := os.ReadFile(calls)
-	p.must(err)
+	p.Must(err)
 	upstream := fmt.Sprintf(`{sa_family=AF_INET, sin_port=htons(%s), sin_addr=inet_addr("127.0.0.1")}`, p.upstream.URL[len("http://127.0.0.1:"):])
 	addresses := regexp.MustCompile(`\{sa_family=[^}]*\}`).FindAllString(string(traced), -1)
 	addresses = slices.DeleteFunc(addresses, func(address string) bool { return strings.Contains(address, "AF_NETLINK") }) // the kernel
@@ -147,15 +112,14 @@ func messages(t *testing.T, output string) (all []string) {
 }
 
 func TestTheJSONLog(t *testing.T) {
-	p := newProcess(t, "")
-	program := testprograms.Wirelatch(t)
-	agent := p.start(program, "serve", "--log-format", "json")
+	p := newProcess(t)
+	agent := p.start(p.Command("serve", "--log-format", "json"))
 	status(agent.Post(p.upstream.URL+"/"+secret+"/%E2%80%AE%22", "", nil))
 
 	for command, want := range map[string]string{"serve": "another gateway is already running", "backend": "first get a code"} {
-		output, err := p.command(program, command, "--log-format", "json", "--log-level", "warn").CombinedOutput()
-		if got := messages(t, string(output)); err == nil || len(got) != 1 || !strings.HasPrefix(got[0], "ERROR") || !strings.Contains(got[0], want) {
-			t.Errorf("%s ended with %v and %q", command, err, got)
+		output := p.Refuses(command, "--log-format", "json", "--log-level", "warn")
+		if got := messages(t, output); len(got) != 1 || !strings.HasPrefix(got[0], "ERROR") || !strings.Contains(got[0], want) {
+			t.Errorf("%s ended with %q", command, got)
 		}
 	}
 	got := messages(t, p.stop())
@@ -167,13 +131,13 @@ func TestTheJSONLog(t *testing.T) {
 }
 
 func TestALevelQuietensTheLog(t *testing.T) {
-	p := newProcess(t, "")
-	p.start(testprograms.Wirelatch(t), "serve", "--log-format", "json", "--log-level", "error")
+	p := newProcess(t)
+	p.start(p.Command("serve", "--log-format", "json", "--log-level", "error"))
 	if output := p.stop(); output != "" {
 		t.Error("it logged all the same")
 	}
 	for _, flag := range []string{"--log-format=yaml", "--log-level=loud"} {
-		cmd := p.command(testprograms.Wirelatch(t), "serve", flag)
+		cmd := p.Command("serve", flag)
 		if output, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 2 {
 			t.Errorf("%s: %s", flag, output)
 		}

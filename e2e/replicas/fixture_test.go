@@ -58,52 +58,52 @@ func TestWritingAFixture(t *testing.T) {
 	m.save(filepath.Join(dir, "single"), known)
 
 	m.configure(shared)
-	m.run("state", "move")
+	m.Operate("state", "move")
 	serve(m)
-	m.has(m.reads(m.login())(), "SELECT 1")
+	m.Has(m.reads(m.login())(), "SELECT 1")
 	m.save(filepath.Join(dir, "replica"), known)
 }
 
 // writeOldChains has the log rotate and expire, which takes the program 64 MiB or an hour.
 func (m *machine) writeOldChains() {
 	m.withState(func(s access.Store) {
-		dir := filepath.Join(m.dir, "state", "audit")
+		dir := filepath.Join(m.Dir, "state", "audit")
 		for _, retention := range []time.Duration{0, time.Nanosecond, 0} {
 			log, err := audit.Open(dir, audit.Options{MaxFileBytes: 700, Sign: s.Signer.Sign, Retention: retention})
-			m.must(err)
+			m.Must(err)
 			gatewaytest.Eventually(m, "the first chain to expire", func() bool {
 				_, err := os.Stat(filepath.Join(dir, "000001-000001.jsonl"))
 				return retention == 0 || errors.Is(err, fs.ErrNotExist)
 			})
 			for range 4 {
-				m.must(log.Event(m.Context(), audit.EventReload, "wirelatch.hcl", "one of several, to fill a file"))
+				m.Must(log.Event(m.Context(), audit.EventReload, "wirelatch.hcl", "one of several, to fill a file"))
 			}
-			m.must(log.Close())
+			m.Must(log.Close())
 		}
 	})
 }
 
 func (m *machine) useEverything(service string) (known facts) {
 	serve(m)
-	m.run("keys", "rotate", "--overlap", "1h")
+	m.Operate("keys", "rotate", "--overlap", "1h")
 	agent, revoked := m.login("--ttl", century), m.login("--ttl", century)
 	bundle, err := os.ReadFile(agent.caFile)
-	m.must(err)
+	m.Must(err)
 	known.Token, known.Revoked, known.CA = agent.token, revoked.token, strings.SplitAfter(string(bundle), "-----END CERTIFICATE-----")[0]
-	m.run("token", "revoke", revoked.token, "--reason", "it leaked")
-	m.has(m.reads(revoked)(), "revoked")
-	m.has(m.gets(agent, service), "200")
-	m.has(m.ask(agent, "DELETE FROM log"), "DELETE 0")
-	m.has(m.ask(agent, "SELECT 1/0"), "22012")
-	m.has(m.ask(agent, "DROP TABLE orders -- "+strings.Repeat("too long to keep ", 300)), "42501")
-	m.must(m.connect(agent).ExecParams(m.Context(), "SELECT * FROM orders WHERE total = $1", [][]byte{[]byte("7")}, nil, nil, nil).Read().Err)
+	m.Operate("token", "revoke", revoked.token, "--reason", "it leaked")
+	m.Has(m.reads(revoked)(), "revoked")
+	m.Has(m.gets(agent, service), "200")
+	m.Has(m.ask(agent, "DELETE FROM log"), "DELETE 0")
+	m.Has(m.ask(agent, "SELECT 1/0"), "22012")
+	m.Has(m.ask(agent, "DROP TABLE orders -- "+strings.Repeat("too long to keep ", 300)), "42501")
+	m.Must(m.connect(agent).ExecParams(m.Context(), "SELECT * FROM orders WHERE total = $1", [][]byte{[]byte("7")}, nil, nil, nil).Read().Err)
 	known.Passkey = m.enrol("lead")
 
 	var holds []string
 	for _, answer := range [][]string{{"deny", "--note", "not now"}, {"approve", "--for", "1h"}} {
 		result := m.raises(agent)
 		holds = append(holds, m.hold(holds...))
-		m.run(append(append([]string{"holds"}, answer...), holds[len(holds)-1])...)
+		m.Operate(append(append([]string{"holds"}, answer...), holds[len(holds)-1])...)
 		<-result
 	}
 	lost := later(func() string { return m.ask(agent, "UPDATE log SET n = 1") })
@@ -113,18 +113,18 @@ func (m *machine) useEverything(service string) (known facts) {
 			return s.DB.QueryRow(`SELECT memo FROM showings WHERE hold = $1`, known.Pending).Scan(new(string)) == nil
 		})
 	})
-	m.run("backend", "add", "laptop")
-	m.kill()
+	m.Operate("backend", "add", "laptop")
+	m.Gateway.Kill()
 	<-lost
 
 	m.configure(tunnel)
-	m.run("peer", "add", "coder", "--name", "devbox")
-	m.run("grant", "coder", "--endpoint", "db", "--verb", "update", "--target", "public.other")
-	m.run("pause", "paused", "--reason", "a drill")
-	m.run("note", "coder", "a note from the past")
+	m.Operate("peer", "add", "coder", "--name", "devbox")
+	m.Operate("grant", "coder", "--endpoint", "db", "--verb", "update", "--target", "public.other")
+	m.Operate("pause", "paused", "--reason", "a drill")
+	m.Operate("note", "coder", "a note from the past")
 
 	known.Keys = map[string]string{}
-	refreshTokens, _ := fs.Glob(os.DirFS(filepath.Join(m.dir, "state")), credentials.RefreshTokens+"/*")
+	refreshTokens, _ := fs.Glob(os.DirFS(filepath.Join(m.Dir, "state")), credentials.RefreshTokens+"/*")
 	for _, name := range append(credentials.KeyNames(), refreshTokens[0]) {
 		known.Keys[name] = ""
 	}
@@ -137,7 +137,7 @@ func (m *machine) save(dir string, known facts) {
 	for _, command := range []string{"holds list --all", "grant list --all", "token list --all", "peer list", "backend list", "status", "audit tail -n 1000", "audit search -n 0"} {
 		known.Answers[command] = m.answer(command)
 	}
-	m.stop()
+	m.Gateway.Stop(os.Interrupt)
 	tables := `SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT LIKE 'goose%'`
 	if m.settings == shared {
 		tables = `SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND tablename NOT LIKE 'goose%'`
@@ -145,14 +145,14 @@ func (m *machine) save(dir string, known facts) {
 	known.Rows = map[string]int{}
 	m.withState(func(s access.Store) {
 		rows, err := s.DB.Query(tables)
-		m.must(err)
+		m.Must(err)
 		defer rows.Close()
 		for rows.Next() {
 			var name string
-			m.must(rows.Scan(&name))
+			m.Must(rows.Scan(&name))
 			known.Rows[name] = 0
 		}
-		m.must(rows.Err())
+		m.Must(rows.Err())
 	})
 	known = m.survey(known)
 	for table, rows := range known.Rows {
@@ -161,18 +161,18 @@ func (m *machine) save(dir string, known facts) {
 		}
 	}
 	text, err := json.MarshalIndent(known, "", " ")
-	m.must(err)
-	m.must(os.CopyFS(filepath.Join(dir, "state"), lasting{os.DirFS(filepath.Join(m.dir, "state"))}))
-	m.must(os.WriteFile(filepath.Join(dir, "facts.json"), append(text, '\n'), 0o600))
+	m.Must(err)
+	m.Must(os.CopyFS(filepath.Join(dir, "state"), lasting{os.DirFS(filepath.Join(m.Dir, "state"))}))
+	m.Must(os.WriteFile(filepath.Join(dir, "facts.json"), append(text, '\n'), 0o600))
 	if m.settings != shared {
 		return
 	}
 	program, err := scratchpg.Program("pg_dump")
-	m.must(err)
-	dump, err := exec.Command(program, "--inserts", "--no-owner", m.state.OwnerURL()).Output()
-	m.must(err)
+	m.Must(err)
+	dump, err := exec.Command(program, "--inserts", "--no-owner", m.fleet.state.OwnerURL()).Output()
+	m.Must(err)
 	forPsql := regexp.MustCompile(`(?m)^(\\(un)?restrict |--|SET transaction_timeout).*\n|^\n`) // or for one version of the server
-	m.must(os.WriteFile(filepath.Join(dir, "database.sql"), forPsql.ReplaceAll(dump, nil), 0o600))
+	m.Must(os.WriteFile(filepath.Join(dir, "database.sql"), forPsql.ReplaceAll(dump, nil), 0o600))
 }
 
 // lasting leaves out what a gateway makes anew, or has no more use for.

@@ -66,21 +66,21 @@ func TestFixturesStillOpen(t *testing.T) {
 				}
 			}
 
-			m.has(m.run("backend", "add", "another"), "--join")
+			m.Has(m.Operate("backend", "add", "another"), "--join")
 			agent := m.login()
 			bundle, err := os.ReadFile(agent.caFile)
-			m.must(err)
-			m.has(string(bundle), want.CA)
+			m.Must(err)
+			m.Has(string(bundle), want.CA)
 			inTheClear := func(token, query string) string { return m.ask(login{token: token}, query) } // whatever the clock says of certificates
-			m.has(inTheClear(want.Token, "SELECT * FROM orders"), "SELECT 1")
-			m.has(inTheClear(want.Revoked, "SELECT * FROM orders"), "revoked: it leaked")
-			m.has(inTheClear(want.Token, "DELETE FROM log"), "budget", "a note from the past")
-			m.has(m.logIn(want.Passkey), `"session"`)
-			m.run("holds", "deny", want.Pending)
-			m.stop()
+			m.Has(inTheClear(want.Token, "SELECT * FROM orders"), "SELECT 1")
+			m.Has(inTheClear(want.Revoked, "SELECT * FROM orders"), "revoked: it leaked")
+			m.Has(inTheClear(want.Token, "DELETE FROM log"), "budget", "a note from the past")
+			m.Has(m.logIn(want.Passkey), `"session"`)
+			m.Operate("holds", "deny", want.Pending)
+			m.Gateway.Stop(os.Interrupt)
 			m.configure(m.settings + tunnel)
-			m.has(m.run("peer", "add", "coder"), "PublicKey")
-			m.has(m.run("audit", "verify"), "intact")
+			m.Has(m.Operate("peer", "add", "coder"), "PublicKey")
+			m.Has(m.Operate("audit", "verify"), "intact")
 			for name, digest := range m.survey(want).Keys {
 				if digest != want.Keys[name] {
 					t.Errorf("%s has changed", name)
@@ -98,10 +98,10 @@ func TestANewerFormatIsRefusedByEveryCommand(t *testing.T) {
 			m, _ := restore(t, "testdata/first/"+tt.kind)
 			m.withState(func(s access.Store) {
 				_, err := s.DB.Exec(`INSERT INTO ` + tt.table + ` (version_id, is_applied) VALUES (9999, true)`) //nolint:gosec // a name from the list above
-				m.must(err)
+				m.Must(err)
 			})
 			for _, command := range []string{"serve", "env coder", "token list", "stop"} {
-				m.has(m.refuses(strings.Fields(command)...), "format 9999", "upgrade wirelatch")
+				m.Has(m.Refuses(strings.Fields(command)...), "format 9999", "upgrade wirelatch")
 			}
 		})
 	}
@@ -115,29 +115,29 @@ func restore(t *testing.T, dir string) (*machine, facts) {
 		settings = shared
 	}
 	m := f.machine(settings)
-	state := filepath.Join(m.dir, "state")
-	m.must(os.CopyFS(state, os.DirFS(filepath.Join(dir, "state"))))
-	m.must(filepath.WalkDir(state, func(path string, _ os.DirEntry, _ error) error { return os.Chmod(path, 0o700) })) //nolint:gosec // folders too; git keeps no such modes
+	state := filepath.Join(m.Dir, "state")
+	m.Must(os.CopyFS(state, os.DirFS(filepath.Join(dir, "state"))))
+	m.Must(filepath.WalkDir(state, func(path string, _ os.DirEntry, _ error) error { return os.Chmod(path, 0o700) })) //nolint:gosec // folders too; git keeps no such modes
 	var want facts
 	text, err := os.ReadFile(filepath.Join(dir, "facts.json"))
-	m.must(err)
-	m.must(json.Unmarshal(text, &want))
+	m.Must(err)
+	m.Must(json.Unmarshal(text, &want))
 	return m, want
 }
 
 func (m *machine) withState(use func(access.Store)) {
 	m.Helper()
-	text, err := os.ReadFile(filepath.Join(m.dir, "wirelatch.hcl"))
-	m.must(err)
+	text, err := os.ReadFile(filepath.Join(m.Dir, "wirelatch.hcl"))
+	m.Must(err)
 	// This process lacks the machine's variables.
 	file := func(secret string) string { return fmt.Sprintf("file(%q)", gatewaytest.File(m, secret)) }
-	inFiles := strings.NewReplacer(`env("STATE_URL")`, file(m.state.OwnerURL()), `env("STATE_KEY")`, file(stateKey))
-	path := filepath.Join(m.dir, "direct.hcl")
-	m.must(os.WriteFile(path, []byte(inFiles.Replace(string(text))), 0o600))
+	inFiles := strings.NewReplacer(`env("STATE_URL")`, file(m.fleet.state.OwnerURL()), `env("STATE_KEY")`, file(stateKey))
+	path := filepath.Join(m.Dir, "direct.hcl")
+	m.Must(os.WriteFile(path, []byte(inFiles.Replace(string(text))), 0o600))
 	cfg, err := config.Load(path)
-	m.must(err)
+	m.Must(err)
 	s, err := access.Open(context.Background(), cfg.Gateway)
-	m.must(err)
+	m.Must(err)
 	defer s.DB.Close()
 	use(s)
 }
@@ -150,12 +150,12 @@ func (m *machine) survey(like facts) facts {
 	m.withState(func(s access.Store) {
 		for table := range like.Rows {
 			var rows int
-			m.must(s.DB.QueryRow(`SELECT count(*) FROM ` + table).Scan(&rows))
+			m.Must(s.DB.QueryRow(`SELECT count(*) FROM ` + table).Scan(&rows))
 			got.Rows[table] = rows
 		}
 		for name := range like.Keys {
 			content, err := s.Keys.Load(name, func() ([]byte, error) { return nil, os.ErrNotExist })
-			m.must(err)
+			m.Must(err)
 			got.Keys[name] = fmt.Sprintf("%x", sha256.Sum256(content))
 		}
 	})
@@ -164,9 +164,9 @@ func (m *machine) survey(like facts) facts {
 
 func (m *machine) answer(command string) (values []any) {
 	m.Helper()
-	for output := json.NewDecoder(strings.NewReader(m.run(strings.Fields(command + " --json")...))); output.More(); {
+	for output := json.NewDecoder(strings.NewReader(m.Operate(strings.Fields(command + " --json")...))); output.More(); {
 		var value any
-		m.must(output.Decode(&value))
+		m.Must(output.Decode(&value))
 		values = append(values, value)
 	}
 	return values

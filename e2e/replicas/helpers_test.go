@@ -2,13 +2,10 @@
 package replicas_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"net"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -18,7 +15,7 @@ import (
 	"github.com/wirelatch/wirelatch/approvals"
 	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 	"github.com/wirelatch/wirelatch/internal/pgtest"
-	"github.com/wirelatch/wirelatch/internal/testprograms"
+	"github.com/wirelatch/wirelatch/internal/processtest"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
@@ -55,134 +52,45 @@ hold "changes" {
 
 // A fleet is the databases and the policy that its machines have in common.
 type fleet struct {
-	*testing.T
+	processtest.T
 	state, shop pgtest.Database
 	policy      string
 }
 
 func newFleet(t *testing.T, holdAttributes, more string) *fleet {
 	t.Parallel()
-	f := &fleet{T: t, state: pgtest.New(t), shop: pgtest.New(t, "create table orders (total int); insert into orders values (0); create table log (n int)")}
+	f := &fleet{T: processtest.T{T: t}, state: pgtest.New(t), shop: pgtest.New(t, "create table orders (total int); insert into orders values (0); create table log (n int)")}
 	f.policy = gatewaytest.PostgresEndpoint(t, f.shop, f.shop.Address(), "") + fmt.Sprintf(rules, holdAttributes) + more
 	return f
 }
 
 // A machine has a state folder of its own, and may run a gateway.
 type machine struct {
-	*fleet
-	dir, settings   string
-	postgres, proxy string
-	console         string // its URL
-	env             []string
-	gateway         *exec.Cmd
+	*processtest.Host
+	fleet    *fleet
+	settings string
 }
 
 func (f *fleet) machine(settings string) *machine {
-	m := &machine{fleet: f, dir: f.TempDir(), env: []string{"STATE_URL=" + f.state.OwnerURL(), "STATE_KEY=" + stateKey, "TZ=UTC"}}
+	m := &machine{Host: processtest.NewHost(f.T.T, gatewaytest.Listeners{}), fleet: f}
+	m.Env = append(os.Environ(), "STATE_URL="+f.state.OwnerURL(), "STATE_KEY="+stateKey, "TZ=UTC", "GORACE=atexit_sleep_ms=0")
 	m.configure(settings)
 	return m
 }
 
 func (m *machine) configure(settings string) {
-	m.postgres, m.proxy = gatewaytest.FreeAddress(m), gatewaytest.FreeAddress(m)
-	console := gatewaytest.FreeAddress(m)
-	m.settings, m.console = settings, "http://"+strings.Replace(console, "127.0.0.1", "localhost", 1)
-	text := fmt.Sprintf("gateway {\npostgres = %q\nproxy = %q\nconsole = %q\n%s\n}\n%s",
-		m.postgres, m.proxy, console, settings, m.policy)
-	m.must(os.WriteFile(filepath.Join(m.dir, "wirelatch.hcl"), []byte(text), 0o600))
-}
-
-func (f *fleet) must(err error) {
-	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
-}
-
-func (f *fleet) has(got string, parts ...string) {
-	f.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			f.Fatalf("want %q in:\n%s", part, got)
-		}
-	}
-}
-
-// soon waits until what get returns has the part.
-func (f *fleet) soon(part string, get func() string) {
-	f.Helper()
-	var got string
-	defer func() {
-		if f.Failed() {
-			f.Log("last seen:", got)
-		}
-	}()
-	gatewaytest.Eventually(f, part, func() bool {
-		got = get()
-		return strings.Contains(got, part)
-	})
-}
-
-func (m *machine) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(testprograms.Wirelatch(m), args...)
-	cmd.Dir, cmd.Env = m.dir, append(os.Environ(), m.env...)
-	return cmd
-}
-
-func (m *machine) run(args ...string) string {
-	m.Helper()
-	cmd := m.command(args...)
-	var problems strings.Builder
-	cmd.Stderr = &problems
-	output, err := cmd.Output()
-	if err != nil {
-		m.Fatalf("%v: %v\n%s", args, err, &problems)
-	}
-	return string(output)
-}
-
-func (m *machine) refuses(args ...string) string {
-	m.Helper()
-	output, err := m.command(args...).CombinedOutput()
-	if err == nil {
-		m.Fatalf("%v succeeded: %s", args, output)
-	}
-	return string(output)
-}
-
-func (m *machine) log() string {
-	text, _ := os.ReadFile(filepath.Join(m.dir, "log"))
-	return string(text)
+	m.settings, m.Listeners = settings, gatewaytest.FreeListeners(m)
+	m.Configure(settings, m.fleet.policy)
 }
 
 // serve starts the machines' gateways together, and waits until all listen.
 func serve(machines ...*machine) {
 	for _, m := range machines {
-		log, err := os.Create(filepath.Join(m.dir, "log"))
-		m.must(err)
-		m.gateway = m.command("serve")
-		m.gateway.Stdout, m.gateway.Stderr = log, log
-		m.must(m.gateway.Start())
-		m.must(log.Close())
-		m.Cleanup(func() {
-			if m.kill(); m.Failed() {
-				m.Log(m.log())
-			}
-		})
+		m.Launch(m.Command("serve"))
 	}
 	for _, m := range machines {
-		m.soon("is listening", m.log)
+		m.Gateway.AwaitListening()
 	}
-}
-
-func (m *machine) kill() {
-	_ = m.gateway.Process.Kill() // it may be dead already
-	_ = m.gateway.Wait()
-}
-
-func (m *machine) stop() {
-	m.must(m.gateway.Process.Signal(os.Interrupt))
-	m.must(m.gateway.Wait())
 }
 
 func (f *fleet) pair() (a, b *machine) {
@@ -191,14 +99,12 @@ func (f *fleet) pair() (a, b *machine) {
 	return a, b
 }
 
-// A login is what an agent keeps of `wirelatch env`.
+// A login is what the agent needs of a [processtest.Login].
 type login struct{ token, caFile string }
 
 func (m *machine) login(flags ...string) login {
-	var env map[string]string
-	dir := m.TempDir()
-	m.must(json.Unmarshal([]byte(m.run(append([]string{"env", "coder", "--format", "json", "--dir", dir}, flags...)...)), &env))
-	return login{env["WIRELATCH_TOKEN"], filepath.Join(dir, "ca.pem")}
+	l := m.Login("coder", flags...)
+	return login{l.Token, l.CAFile}
 }
 
 func (m *machine) dial(l login) (*pgconn.PgConn, error) {
@@ -206,24 +112,15 @@ func (m *machine) dial(l login) (*pgconn.PgConn, error) {
 	if l.caFile == "" {
 		mode = "disable"
 	}
-	return pgconn.Connect(m.Context(), fmt.Sprintf("postgres://coder:%s@%s/db?sslmode=%s", l.token, m.postgres, mode))
+	return pgconn.Connect(m.Context(), fmt.Sprintf("postgres://coder:%s@%s/db?sslmode=%s", l.token, m.Postgres, mode))
 }
 
 func (m *machine) connect(l login) *pgconn.PgConn {
 	m.Helper()
 	conn, err := m.dial(l)
-	m.must(err)
+	m.Must(err)
 	m.Cleanup(func() { _ = conn.Conn().Close() })
 	return conn
-}
-
-// send returns the command tag, or the error.
-func (f *fleet) send(conn *pgconn.PgConn, query string) string {
-	results, err := conn.Exec(f.Context(), query).ReadAll()
-	if err != nil {
-		return err.Error()
-	}
-	return results[0].CommandTag.String()
 }
 
 // ask is send on a new connection.
@@ -233,7 +130,7 @@ func (m *machine) ask(l login, query string) string {
 		return err.Error()
 	}
 	defer conn.Close(m.Context())
-	return m.send(conn, query)
+	return processtest.Send(m.Context(), conn, query)
 }
 
 func (m *machine) reads(l login) func() string {
@@ -255,7 +152,7 @@ func (m *machine) hold(known ...string) string {
 	m.Helper()
 	var holds []approvals.Hold
 	gatewaytest.Eventually(m, "one hold", func() bool {
-		m.must(json.Unmarshal([]byte(m.run("holds", "list", "--json")), &holds))
+		holds = m.Pending()
 		return len(holds) == 1 && !strings.Contains(strings.Join(known, " "), holds[0].ID)
 	})
 	return holds[0].ID
@@ -280,7 +177,7 @@ func (s silenced) Write(p []byte) (int, error) {
 
 func (f *fleet) link() *link {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	f.must(err)
+	f.Must(err)
 	f.Cleanup(func() { _ = listener.Close() })
 	l := &link{address: listener.Addr().String()}
 	relay := func(to, from net.Conn) {

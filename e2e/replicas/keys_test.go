@@ -12,6 +12,7 @@ import (
 
 	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/gatewaytest"
+	"github.com/wirelatch/wirelatch/internal/processtest"
 )
 
 func TestRotation(t *testing.T) {
@@ -25,28 +26,28 @@ func TestRotation(t *testing.T) {
 				serve(b)
 			}
 			old := a.login()
-			a.run("grant", "coder", "--endpoint", "db", "--verb", "update", "--target", "public.orders", "--ttl", "1h")
+			a.Operate("grant", "coder", "--endpoint", "db", "--verb", "update", "--target", "public.orders", "--ttl", "1h")
 			open := b.connect(old)
 
-			f.has(a.run("keys", "rotate", "--overlap", "1h"), "work until")
+			f.Has(a.Operate("keys", "rotate", "--overlap", "1h"), "work until")
 			during := a.login()
-			f.soon("SELECT 1", b.reads(during))
-			f.has(f.send(open, raise), "UPDATE 1")
-			f.has(b.ask(old, raise), "UPDATE 1")
+			f.Soon("SELECT 1", b.reads(during))
+			f.Has(processtest.Send(f.Context(), open, raise), "UPDATE 1")
+			f.Has(b.ask(old, raise), "UPDATE 1")
 
-			f.has(a.run("keys", "rotate", "--now"), "stopped working")
+			f.Has(a.Operate("keys", "rotate", "--now"), "stopped working")
 			_, err := open.ReceiveMessage(t.Context())
-			f.has(fmt.Sprint(err), "has been replaced")
+			f.Has(fmt.Sprint(err), "has been replaced")
 			fresh := b.login()
-			f.has(b.reads(fresh)(), "SELECT 1")
-			f.has(b.reads(login{during.token, fresh.caFile})(), "not one that this gateway issued")
-			f.has(b.reads(login{fresh.token, during.caFile})(), "unknown authority")
-			f.has(b.run("grant", "list", "--json"), "[]")
-			f.has(b.run("audit", "verify"), "intact")
+			f.Has(b.reads(fresh)(), "SELECT 1")
+			f.Has(b.reads(login{during.token, fresh.caFile})(), "not one that this gateway issued")
+			f.Has(b.reads(login{fresh.token, during.caFile})(), "unknown authority")
+			f.Has(b.Operate("grant", "list", "--json"), "[]")
+			f.Has(b.Operate("audit", "verify"), "intact")
 			b.withState(func(s access.Store) { // a clock that is behind must not let old keys count
 				for _, name := range []string{"token.key", "ca.key"} {
 					content, err := s.Keys.Load(name, nil)
-					if f.must(err); regexp.MustCompile(`good until 2`).Match(content) {
+					if f.Must(err); regexp.MustCompile(`good until 2`).Match(content) {
 						t.Errorf("%s has an old key that ends by the clock", name)
 					}
 				}
@@ -62,44 +63,44 @@ func TestMovingState(t *testing.T) {
 	a := f.machine("")
 	serve(a)
 	kept, revoked := a.login(), a.login()
-	a.run("token", "revoke", revoked.token)
-	f.has(a.ask(kept, "INSERT INTO log VALUES (1)"), "INSERT 0 1")
+	a.Operate("token", "revoke", revoked.token)
+	f.Has(a.ask(kept, "INSERT INTO log VALUES (1)"), "INSERT 0 1")
 	lost := a.raises(kept)
 	id := a.hold()
-	a.run("backend", "add", "laptop")
-	a.run("grant", "coder", "--endpoint", "db", "--verb", "update", "--target", "public.log", "--ttl", "1h")
+	a.Operate("backend", "add", "laptop")
+	a.Operate("grant", "coder", "--endpoint", "db", "--verb", "update", "--target", "public.log", "--ttl", "1h")
 
 	a.configure(shared)
-	f.has(a.refuses("state", "move"), "already running")
-	a.kill()
+	f.Has(a.Refuses("state", "move"), "already running")
+	a.Gateway.Kill()
 	<-lost
 	a.configure(tunnel)
-	gatewayKey := regexp.MustCompile(`PublicKey *= *\S+`).FindString(a.run("peer", "add", "coder", "--name", "devbox"))
+	gatewayKey := regexp.MustCompile(`PublicKey *= *\S+`).FindString(a.Operate("peer", "add", "coder", "--name", "devbox"))
 	a.configure(shared)
-	f.has(a.refuses("serve"), "wirelatch state move")
-	f.has(a.run("state", "move"), "4 keys")
-	if left, _ := filepath.Glob(filepath.Join(a.dir, "state", "*.key")); left != nil {
+	f.Has(a.Refuses("serve"), "wirelatch state move")
+	f.Has(a.Operate("state", "move"), "4 keys")
+	if left, _ := filepath.Glob(filepath.Join(a.Dir, "state", "*.key")); left != nil {
 		t.Errorf("%v stay in use", left)
 	}
 
 	b := f.machine(shared)
 	serve(b)
-	f.has(b.reads(revoked)(), "revoked")
-	f.has(b.ask(kept, "UPDATE log SET n = 2"), "UPDATE 1")
-	b.run("holds", "approve", id)
-	f.has(b.ask(kept, raise), "UPDATE 1")
-	f.has(b.run("peer", "list")+b.run("backend", "list"), "devbox", "laptop")
-	f.has(f.state.Value(t, "select 'spent ' || sum(actions) from spending"), "spent 1")
+	f.Has(b.reads(revoked)(), "revoked")
+	f.Has(b.ask(kept, "UPDATE log SET n = 2"), "UPDATE 1")
+	b.Operate("holds", "approve", id)
+	f.Has(b.ask(kept, raise), "UPDATE 1")
+	f.Has(b.Operate("peer", "list")+b.Operate("backend", "list"), "devbox", "laptop")
+	f.Has(f.state.Value(t, "select 'spent ' || sum(actions) from spending"), "spent 1")
 
-	f.has(gatewayKey, "PublicKey")
-	f.has(f.machine(shared+tunnel).run("peer", "add", "coder"), gatewayKey)
+	f.Has(gatewayKey, "PublicKey")
+	f.Has(f.machine(shared+tunnel).Operate("peer", "add", "coder"), gatewayKey)
 
 	second := f.machine("")
 	second.login()
 	second.configure(shared)
-	f.has(second.refuses("state", "move"), "never overwritten")
+	f.Has(second.Refuses("state", "move"), "never overwritten")
 	second.configure("")
-	f.has(second.run("token", "list"), "coder")
+	f.Has(second.Operate("token", "list"), "coder")
 }
 
 func TestARefreshTokenIsSpentOnce(t *testing.T) {
@@ -122,14 +123,14 @@ func TestARefreshTokenIsSpentOnce(t *testing.T) {
 	serve(a)
 	agent := a.login()
 	gets := func(m *machine) string { return m.gets(agent, service.URL) }
-	f.has(gets(a), "200")
-	a.kill()
+	f.Has(gets(a), "200")
+	a.Gateway.Kill()
 	a.configure(shared)
-	a.run("state", "move")
+	a.Operate("state", "move")
 	serve(a, b)
 	other := later(func() string { return gets(b) })
-	f.has(gets(a), "200")
-	f.has(<-other, "200")
+	f.Has(gets(a), "200")
+	f.Has(<-other, "200")
 	if issued.Load() != 3 {
 		t.Errorf("three gateways were issued %d tokens", issued.Load())
 	}
@@ -153,7 +154,7 @@ func oauthEndpoint(t *testing.T, service string) string {
 
 func (m *machine) gets(agent login, service string) string {
 	request, _ := http.NewRequest(http.MethodGet, service+"/orders", nil)
-	proxy := &url.URL{Scheme: "http", User: url.UserPassword("coder", agent.token), Host: m.proxy}
+	proxy := &url.URL{Scheme: "http", User: url.UserPassword("coder", agent.token), Host: m.Proxy}
 	response, err := (&http.Transport{Proxy: http.ProxyURL(proxy), DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {
 		return err.Error()

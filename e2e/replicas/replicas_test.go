@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/wirelatch/wirelatch/internal/gatewaytest"
+	"github.com/wirelatch/wirelatch/internal/processtest"
 	"github.com/wirelatch/wirelatch/internal/slacktest"
 )
 
@@ -26,24 +27,24 @@ func TestAnApprovalCrossesAndIsUsedOnce(t *testing.T) {
 		go func() { results <- m.ask(agent, raise) }()
 	}
 	first := desk.hold()
-	f.soon(first, a.log)
-	f.soon(first, b.log)
-	desk.run("holds", "approve", first)
-	f.has(<-results, "UPDATE 1")
-	b.run("holds", "deny", a.hold(first), "--note", "once is enough")
-	f.has(<-results, "once is enough")
-	f.soon("2 waits", func() string { // one from each replica's chain
-		return fmt.Sprint(strings.Count(desk.run("audit", "search", "--hold", first, "--verdict", "hold"), "\n"), " waits")
+	f.Soon(first, a.Logs)
+	f.Soon(first, b.Logs)
+	desk.Operate("holds", "approve", first)
+	f.Has(<-results, "UPDATE 1")
+	b.Operate("holds", "deny", a.hold(first), "--note", "once is enough")
+	f.Has(<-results, "once is enough")
+	f.Soon("2 waits", func() string { // one from each replica's chain
+		return fmt.Sprint(strings.Count(desk.Operate("audit", "search", "--hold", first, "--verdict", "hold"), "\n"), " waits")
 	})
-	f.has(b.run("audit", "search", "--kind", "event", first), "hold-approved") // which the desk recorded
+	f.Has(b.Operate("audit", "search", "--kind", "event", first), "hold-approved") // which the desk recorded
 	if total := f.shop.Value(t, "select total from orders"); total != "1" {
 		t.Errorf("it ran %s times", total)
 	}
 
 	held := a.raises(agent)
-	b.run("holds", "approve", b.hold(), "--for", "1h")
-	f.has(<-held, "UPDATE 1")
-	f.has(a.ask(agent, raise), "UPDATE 1") // the grant is in force where the hold was, with no wait
+	b.Operate("holds", "approve", b.hold(), "--for", "1h")
+	f.Has(<-held, "UPDATE 1")
+	f.Has(a.ask(agent, raise), "UPDATE 1") // the grant is in force where the hold was, with no wait
 }
 
 func TestOperatorsReachEveryReplica(t *testing.T) {
@@ -65,38 +66,38 @@ func TestOperatorsReachEveryReplica(t *testing.T) {
 	open := b.connect(agent)
 	held := b.raises(agent)
 	a.hold()
-	a.run("stop", "--reason", "a drill")
-	f.has(<-held, "a drill")
+	a.Operate("stop", "--reason", "a drill")
+	f.Has(<-held, "a drill")
 	if _, err := open.ReceiveMessage(t.Context()); err == nil || !strings.Contains(err.Error(), "a drill") {
 		t.Errorf("the idle connection heard %v", err)
 	}
-	f.has(b.refuses("pause"), "a stop is in force")
-	b.run("resume")
-	f.soon("SELECT 1", a.reads(agent))
+	f.Has(b.Refuses("pause"), "a stop is in force")
+	b.Operate("resume")
+	f.Soon("SELECT 1", a.reads(agent))
 
-	a.run("token", "revoke", agent.token)
-	f.soon("revoked", b.reads(agent))
+	a.Operate("token", "revoke", agent.token)
+	f.Soon("revoked", b.reads(agent))
 
-	f.has(a.run("env", "coder", "--dir", t.TempDir()), "STATE_KEY", "STATE_URL") // as variables to unset
+	f.Has(a.Operate("env", "coder", "--dir", t.TempDir()), "STATE_KEY", "STATE_URL") // as variables to unset
 	if keys := f.state.Value(t, "select string_agg(encode(sealed, 'escape'), '') from keys"); keys == "" || strings.Contains(keys, "PRIVATE") {
 		t.Errorf("the keys are stored as %q", keys)
 	}
 	stranger := f.machine(shared)
-	stranger.env = append(stranger.env, "STATE_KEY="+strings.ToUpper(stateKey))
-	f.has(stranger.refuses("serve"), "state_key does not open the keys")
-	f.has(stranger.refuses("doctor"), "state_key does not open the keys")
+	stranger.Env = append(stranger.Env, "STATE_KEY="+strings.ToUpper(stateKey))
+	f.Has(stranger.Refuses("serve"), "state_key does not open the keys")
+	f.Has(stranger.Refuses("doctor"), "state_key does not open the keys")
 }
 
 func (m *machine) cancel(conn *pgconn.PgConn) {
-	raw, err := net.Dial("tcp", m.postgres)
-	m.must(err)
+	raw, err := net.Dial("tcp", m.Postgres)
+	m.Must(err)
 	defer raw.Close()
 	request, err := (&pgproto3.CancelRequest{ProcessID: conn.PID(), SecretKey: conn.SecretKey()}).Encode(nil)
-	m.must(err)
+	m.Must(err)
 	_, err = raw.Write(request)
-	m.must(err)
+	m.Must(err)
 	_, err = io.ReadAll(raw)
-	m.must(err)
+	m.Must(err)
 }
 
 func TestACancelFindsItsReplica(t *testing.T) {
@@ -104,19 +105,19 @@ func TestACancelFindsItsReplica(t *testing.T) {
 	a, b := f.pair()
 	conn := a.connect(b.login())
 
-	running := later(func() string { return f.send(conn, "SELECT pg_sleep(25)") })
+	running := later(func() string { return processtest.Send(f.Context(), conn, "SELECT pg_sleep(25)") })
 	f.shop.Run(t, `do $$ begin for i in 1..2500 loop
 		exit when exists (select from pg_stat_activity where wait_event = 'PgSleep' and pid <> pg_backend_pid() and datname = current_database());
 		perform pg_stat_clear_snapshot(), pg_sleep(0.01);
 	end loop; end $$`)
 	b.cancel(conn)
-	f.has(<-running, "57014")
+	f.Has(<-running, "57014")
 
-	held := later(func() string { return f.send(conn, raise) })
+	held := later(func() string { return processtest.Send(f.Context(), conn, raise) })
 	id := b.hold()
 	b.cancel(conn)
-	f.has(<-held, "cancelled")
-	f.has(b.run("holds", "show", id), "withdrawn")
+	f.Has(<-held, "cancelled")
+	f.Has(b.Operate("holds", "show", id), "withdrawn")
 }
 
 func TestOneCardAndAQuorumOutliveAReplica(t *testing.T) {
@@ -130,9 +131,9 @@ func TestOneCardAndAQuorumOutliveAReplica(t *testing.T) {
 	}`, gatewaytest.File(t, slack.AppToken), gatewaytest.File(t, slack.BotToken), slack.APIURL))
 	leader, other := f.machine(shared), f.machine(shared)
 	serve(leader)
-	f.soon("connected to Slack", leader.log)
+	f.Soon("connected to Slack", leader.Logs)
 	serve(other)
-	f.soon("connected to Slack", other.log)
+	f.Soon("connected to Slack", other.Logs)
 	agent := leader.login()
 
 	cards := func() (text string) {
@@ -153,21 +154,21 @@ func TestOneCardAndAQuorumOutliveAReplica(t *testing.T) {
 		}
 	}
 	held := other.raises(agent)
-	f.soon("card 1", cards)
+	f.Soon("card 1", cards)
 	approve(0)
-	f.has(<-held, "UPDATE 1")
-	f.soon("it ran", cards)
+	f.Has(<-held, "UPDATE 1")
+	f.Soon("it ran", cards)
 
 	lost := leader.raises(agent)
-	f.soon("card 2", cards)
-	leader.kill()
+	f.Soon("card 2", cards)
+	leader.Gateway.Kill()
 	<-lost
 	retry := other.raises(agent)
 	gatewaytest.Eventually(t, "the other replica to take over", func() bool {
-		return strings.Count(other.log(), "connected to Slack") > 1 && slack.Sockets() == 1
+		return strings.Count(other.Logs(), "connected to Slack") > 1 && slack.Sockets() == 1
 	})
 	approve(1)
-	f.has(<-retry, "UPDATE 1")
+	f.Has(<-retry, "UPDATE 1")
 	gatewaytest.Eventually(t, "both outcomes", func() bool { return strings.Count(cards(), "it ran") == 2 })
 	if posts := slack.Calls("chat.postMessage"); posts != 2 {
 		t.Errorf("two holds led to %d posts:\n%s", posts, cards())
@@ -178,43 +179,43 @@ func TestAReplicaThatIsCutOffRefusesAndRecovers(t *testing.T) {
 	f := newFleet(t, "", "")
 	monitor := gatewaytest.FreeAddress(t)
 	a, b, link := f.machine(fmt.Sprintf("%s\nmonitor = %q", shared, monitor)), f.machine(shared), f.link()
-	a.env = append(a.env, "STATE_URL="+strings.Replace(f.state.OwnerURL(), f.state.Address(), link.address, 1))
+	a.Env = append(a.Env, "STATE_URL="+strings.Replace(f.state.OwnerURL(), f.state.Address(), link.address, 1))
 	serve(a, b)
 	kept, revoked := b.login(), b.login()
 	open, held := a.connect(kept), a.raises(kept)
 	id := b.hold()
 
 	link.silence.Lock()
-	b.run("token", "revoke", revoked.token)
+	b.Operate("token", "revoke", revoked.token)
 	_, err := open.ReceiveMessage(t.Context())
 	refused, result := a.reads(kept)(), <-held
 	unready := page("http://" + monitor + "/readyz")
 	link.silence.Unlock()
-	f.has(unready, "503", "out of touch")
-	f.has(fmt.Sprint(err), "lost touch")
-	f.has(refused, "lost touch")
+	f.Has(unready, "503", "out of touch")
+	f.Has(fmt.Sprint(err), "lost touch")
+	f.Has(refused, "lost touch")
 	if strings.Contains(result, "UPDATE") {
 		t.Errorf("the held statement ended with %s", result)
 	}
-	f.has(b.reads(kept)(), "SELECT 1")
+	f.Has(b.reads(kept)(), "SELECT 1")
 
-	f.soon("SELECT 1", a.reads(kept))
-	f.has(a.reads(revoked)(), "revoked")
-	f.soon(`wirelatch_export_lag_seconds{to="shared_audit"} 0`, func() string { return page("http://" + monitor + "/metrics") })
-	f.soon("state-lost", func() string { return b.run("audit", "search", "--kind", "event") })
-	b.run("holds", "approve", id)
-	f.has(a.ask(kept, raise), "UPDATE 1")
+	f.Soon("SELECT 1", a.reads(kept))
+	f.Has(a.reads(revoked)(), "revoked")
+	f.Soon(`wirelatch_export_lag_seconds{to="shared_audit"} 0`, func() string { return page("http://" + monitor + "/metrics") })
+	f.Soon("state-lost", func() string { return b.Operate("audit", "search", "--kind", "event") })
+	b.Operate("holds", "approve", id)
+	f.Has(a.ask(kept, raise), "UPDATE 1")
 }
 
 func TestConnectionsThatTheDatabaseEndsAreReplaced(t *testing.T) {
 	f := newFleet(t, "", "")
 	a, b := f.pair()
 	agent := a.login()
-	a.run("resume") // so that its pool has a connection that has just been used
+	a.Operate("resume") // so that its pool has a connection that has just been used
 	f.state.Run(t, "select pg_terminate_backend(pid, 10000) from pg_stat_activity where datname = current_database() and usename = user and pid <> pg_backend_pid()")
-	f.soon("cannot be reached", a.log)
-	a.run("stop", "--reason", "a drill")
-	f.soon("a drill", b.reads(agent))
+	f.Soon("cannot be reached", a.Logs)
+	a.Operate("stop", "--reason", "a drill")
+	f.Soon("a drill", b.reads(agent))
 }
 
 func page(url string) string {

@@ -4,7 +4,6 @@ package resources_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 	"github.com/wirelatch/wirelatch/internal/pgtest"
+	"github.com/wirelatch/wirelatch/internal/processtest"
 	"github.com/wirelatch/wirelatch/internal/testprograms"
 )
 
@@ -74,37 +74,16 @@ func (m *machine) try(stdin, program string, args ...string) (string, int) {
 // run returns the standard output of a program that must succeed.
 func (m *machine) run(program string, args ...string) string {
 	m.t.Helper()
-	var stderr strings.Builder
-	command := m.command(program, args...)
-	command.Stderr = &stderr
-	output, err := command.Output()
-	if err != nil {
-		m.t.Fatalf("%s %s: %v\n%s%s", program, args, err, output, &stderr)
-	}
-	return string(output)
+	return processtest.Succeeds(m.t, m.command(program, args...))
 }
 
 // start runs wirelatch until the test ends, and returns its output once that has the word ready in it.
 func (m *machine) start(ready string, args ...string) string {
 	m.t.Helper()
-	name := args[0] + ".log"
-	log, err := os.Create(m.path(name))
-	if err != nil {
-		m.t.Fatal(err)
-	}
-	defer log.Close()
-	command := m.command("wirelatch", args...)
-	command.Stdout, command.Stderr = log, log
-	if err := command.Start(); err != nil {
-		m.t.Fatal(err)
-	}
-	m.t.Cleanup(func() {
-		if _ = command.Wait(); m.t.Failed() || !command.ProcessState.Success() {
-			m.t.Errorf("wirelatch %s ended with %v:\n%s", args[0], command.ProcessState, m.read(name))
-		}
-	})
-	gatewaytest.Eventually(m.t, "wirelatch "+args[0], func() bool { return strings.Contains(m.read(name), ready) })
-	return m.read(name)
+	process := processtest.Start(m.t, m.command("wirelatch", args...))
+	m.t.Cleanup(process.AwaitSuccess) // the test's context has told it to stop
+	processtest.T{T: m.t}.Soon(ready, process.Logs)
+	return process.Logs()
 }
 
 // repository makes projects/NAME, with one commit, and its origin at NAME.git.
@@ -121,9 +100,7 @@ type gatewayMachine struct{ *machine }
 
 func (m *machine) serve(policy string, settings ...string) gatewayMachine {
 	m.t.Helper()
-	free := func() string { return gatewaytest.FreeAddress(m.t) }
-	m.write("gateway/wirelatch.hcl", fmt.Sprintf("gateway {\n postgres = %q\n proxy = %q\n console = %q\n%s\n}\n%s",
-		free(), free(), free(), strings.Join(settings, "\n"), policy))
+	m.write("gateway/wirelatch.hcl", gatewaytest.FreeListeners(m.t).Block(strings.Join(settings, "\n"))+policy)
 	m.env = append(m.env, "WIRELATCH_CONFIG="+m.path("gateway/wirelatch.hcl"))
 	m.start("listening", "serve")
 	return gatewayMachine{m}

@@ -1,6 +1,7 @@
 package run_test
 
 import (
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -56,10 +57,10 @@ func TestTheExecGate(t *testing.T) {
 
 func TestGatedCommandsOutlastARestartOfTheGateway(t *testing.T) {
 	m := gatedMachine(t)
-	_, stop := m.serve()
+	gateway := m.serve()
 	m.outside("mkfifo go")
 	_, wait := m.background(`echo >ready; read x <go; /bin/echo too early; echo >ready; read x <go; /bin/echo later`)
-	stop()
+	gateway.Stop(os.Interrupt)
 	m.outside("echo >go")
 	gatewaytest.Eventually(t, "the first command to end", func() bool { return m.read("ready") != "" })
 	m.serve()

@@ -15,6 +15,7 @@ import (
 
 	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 	"github.com/wirelatch/wirelatch/internal/pgtest"
+	"github.com/wirelatch/wirelatch/internal/processtest"
 	"github.com/wirelatch/wirelatch/internal/testprograms"
 )
 
@@ -32,13 +33,13 @@ func TestMain(m *testing.M) {
 // A machine is a stand-in for a user's: a home, and a project in it, beside
 // which the configuration has a folder that the command can see.
 type machine struct {
-	t                  *testing.T
-	base, home, work   string
-	program            string
-	proxy, postgres    string
-	console, advertise string
-	env                []string
-	kernel             []string // see becomeUser
+	t                *testing.T
+	base, home, work string
+	program          string
+	listeners        gatewaytest.Listeners
+	settings         string
+	env              []string
+	kernel           []string // see becomeUser
 }
 
 const policy = "../ops/wirelatch.hcl"
@@ -50,7 +51,7 @@ func newMachine(t *testing.T) *machine {
 	t.Cleanup(func() { check(t, os.RemoveAll(base)) })
 	m := &machine{
 		t: t, base: base, home: base + "/home", work: base + "/home/code/project", program: testprograms.Wirelatch(t),
-		proxy: gatewaytest.FreeAddress(t), postgres: gatewaytest.FreeAddress(t), console: gatewaytest.FreeAddress(t),
+		listeners: gatewaytest.FreeListeners(t),
 	}
 	m.env = []string{"HOME=" + m.home, "PATH=" + m.home + "/bin:/usr/local/bin:/usr/bin:/bin", "GORACE=atexit_sleep_ms=0", "BASE=" + base, "TERM=dumb", "WIRELATCH_CONFIG=" + m.path(policy)}
 	check(t, os.MkdirAll(m.work, 0o700))
@@ -73,7 +74,7 @@ func check(t *testing.T, err error) {
 }
 
 func (m *machine) configText(hcl string) string {
-	return fmt.Sprintf("gateway {\n postgres = %q\n proxy = %q\n console = %q\n%s}\nagent \"coder\" {}\n%s", m.postgres, m.proxy, m.console, m.advertise, hcl)
+	return m.listeners.Block(m.settings) + "agent \"coder\" {}\n" + hcl
 }
 
 func (m *machine) configure(hcl string) { m.write(policy, m.configText(hcl)) }
@@ -173,26 +174,11 @@ func (m *machine) background(script string, flags ...string) (cmd *exec.Cmd, wai
 }
 
 // serve starts the gateway as the same user, which is the hardest case.
-func (m *machine) serve(flags ...string) (gateway *exec.Cmd, stop func()) {
+func (m *machine) serve() *processtest.Process {
 	m.t.Helper()
-	gateway = m.command(append([]string{m.program, "serve"}, flags...)...)
-	log := new(strings.Builder)
-	gateway.Stderr = log
-	check(m.t, gateway.Start())
-	stop = func() {
-		_ = gateway.Process.Signal(os.Interrupt) // it may have been stopped already
-		_ = gateway.Wait()
-	}
-	m.t.Cleanup(func() {
-		if stop(); m.t.Failed() {
-			m.t.Logf("the gateway's log:\n%s", log)
-		}
-	})
-	gatewaytest.Eventually(m.t, "the gateway", func() bool {
-		conn, err := net.Dial("tcp", m.proxy)
-		return err == nil && conn.Close() == nil
-	})
-	return gateway, stop
+	gateway := processtest.Start(m.t, m.command(m.program, "serve"))
+	gateway.AwaitListening()
+	return gateway
 }
 
 // listen accepts nothing: a connection succeeds all the same.

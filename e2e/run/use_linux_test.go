@@ -52,7 +52,7 @@ func TestClientsReachOnlyTheGateway(t *testing.T) {
 	m.write("../ops/token", "hunter2hunter2")
 	m.write("../ops/password", pgtest.Password)
 	m.write("../ops/api.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: api.Certificate().Raw})))
-	m.advertise = "advertise = \"localhost\"\n"
+	m.settings = "advertise = \"localhost\"\n"
 	m.configure(fmt.Sprintf(`credential "password" "db" {
   user   = %q
   secret = file("password")
@@ -90,7 +90,7 @@ func TestJoinedMachine(t *testing.T) {
 	m.withoutConfiguration()
 	// Stands in for the far end of the tunnel, where the peer's key is the identity.
 	describe := func(address string) box.Box {
-		return box.Box{Agent: "coder", Info: address, Proxy: address, Postgres: m.postgres}
+		return box.Box{Agent: "coder", Info: address, Proxy: address, Postgres: m.listeners.Postgres}
 	}
 	far := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == box.InfoPath {
@@ -149,10 +149,10 @@ func TestStopKillsEveryProcess(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t)
 	m.write("lock", "")
-	_, stop := m.serve()
+	gateway := m.serve()
 	// The lock is free only when the detached process is gone too.
 	_, wait := m.background(`trap '' TERM HUP INT; setsid flock lock sh -c 'touch ready; sleep 100' & sleep 100`)
-	stop()
+	gateway.Stop(os.Interrupt)
 	m.serve()
 	m.expect(m.command(m.program, "stop", "coder", "--reason", "enough"), 0)
 	wait(137, "an operator has stopped this agent: enough")
@@ -186,5 +186,5 @@ func TestRefusals(t *testing.T) {
 	m.expect(atHome, 1, "would make all of your home writable")
 	// No namespace can be made inside, which is how a kernel without them looks.
 	m.expect(m.confined(m.program+" run coder -- echo ran"), 1, "cannot confine", "user namespaces are off", "--unconfined")
-	m.expect(m.confined(`cat ../ops/wirelatch.hcl; echo $WIRELATCH_URL; exit 3`, "--unconfined"), 3, `agent "coder"`, "http://"+m.proxy)
+	m.expect(m.confined(`cat ../ops/wirelatch.hcl; echo $WIRELATCH_URL; exit 3`, "--unconfined"), 3, `agent "coder"`, "http://"+m.listeners.Proxy)
 }

@@ -61,7 +61,7 @@ credential "token" "program" { secret = command("/bin/sh", "fetch.sh") }
 	m.write(m.base+"/elsewhere/file", "")
 	m.outside(`ln -s real ../ops/link; git init -q; git remote add origin https://user:hunter2@example.com/repo; git init -q .git/modules/lib/x --bare`)
 	m.env = append(m.env, "SHOP_LOGIN=hunter2", "STRIPE_SECRET_KEY=hunter2", "CACHE=redis://:hunter2@cache", "GOOGLE_APPLICATION_CREDENTIALS="+m.home+"/cloud.json", "SSH_AUTH_SOCK="+m.base+"/agent.sock")
-	gateway, _ := m.serve()
+	gateway := m.serve()
 	datagrams, err := net.ListenPacket("unixgram", m.work+"/log.sock")
 	check(t, err)
 	defer datagrams.Close()
@@ -77,8 +77,8 @@ credential "token" "program" { secret = command("/bin/sh", "fetch.sh") }
 		{"reach ssh-agent", "probe dial unix " + m.listen("unix", m.base+"/agent.sock")},
 		{"reach an abstract socket", "probe dial unix " + m.listen("unix", "@"+m.base)},
 		{"reach the control socket", "probe dial unix ../ops/state/control.sock"},
-		{"reach the loopback of the host", "probe dial tcp " + m.listen("tcp", "") + " " + m.console},
-		{"see the gateway", fmt.Sprintf("grep -a serve /proc/%d/cmdline || kill -0 %[1]d", gateway.Process.Pid)},
+		{"reach the loopback of the host", "probe dial tcp " + m.listen("tcp", "") + " " + m.listeners.Console},
+		{"see the gateway", fmt.Sprintf("grep -a serve /proc/%d/cmdline || kill -0 %[1]d", gateway.Pid)},
 		{"see shared memory", fmt.Sprintf("awk '$2 == %d {found = 1} END {exit !found}' /proc/sysvipc/shm", queue)},
 		{"use an inherited descriptor", "ls /proc/self/fd/7/"},
 		{"make a namespace", "unshare -U true"},

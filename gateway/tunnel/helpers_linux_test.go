@@ -22,6 +22,7 @@ import (
 	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 	"github.com/wirelatch/wirelatch/internal/kubetest"
 	"github.com/wirelatch/wirelatch/internal/pgtest"
+	"github.com/wirelatch/wirelatch/internal/processtest"
 	"github.com/wirelatch/wirelatch/internal/testnet"
 	"github.com/wirelatch/wirelatch/internal/testprograms"
 )
@@ -163,13 +164,8 @@ func (w *world) stop(t *testing.T) {
 func (w *world) operate(t *testing.T, args ...string) string {
 	t.Helper()
 	command := exec.CommandContext(t.Context(), w.program, args...)
-	var notes strings.Builder
-	command.Dir, command.Stderr = w.dir, &notes
-	output, err := command.Output()
-	if err != nil {
-		t.Fatalf("wirelatch %s: %v\n%s", args, err, &notes)
-	}
-	return string(output)
+	command.Dir = w.dir
+	return processtest.Succeeds(t, command)
 }
 
 func (w *world) audit(t *testing.T) (text string) {

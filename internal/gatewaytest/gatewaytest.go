@@ -51,7 +51,7 @@ func StartWith(t testing.TB, hcl string, dialer gateway.Dialer) *Gateway {
 // StartSet is [Start] with more lines in the gateway block.
 func StartSet(t testing.TB, settings, hcl string) *Gateway {
 	t.Helper()
-	return start(t, settings+"\n", hcl, gateway.Dialer{})
+	return start(t, settings, hcl, gateway.Dialer{})
 }
 
 func start(t testing.TB, settings, hcl string, dialer gateway.Dialer) *Gateway {
@@ -63,7 +63,7 @@ func start(t testing.TB, settings, hcl string, dialer gateway.Dialer) *Gateway {
 		err error
 	)
 	for range 3 { // another process may take a port first
-		g.header = fmt.Sprintf("gateway {\n postgres = %q\n proxy = %q\n console = %q\n%s}\n", FreeAddress(t), FreeAddress(t), FreeAddress(t), settings)
+		g.header = FreeListeners(t).Block(settings)
 		g.WriteConfig(hcl)
 		if s, err = server.Open(t.Context(), options); err == nil {
 			break
@@ -86,6 +86,23 @@ func start(t testing.TB, settings, hcl string, dialer gateway.Dialer) *Gateway {
 		}
 	})
 	return g
+}
+
+// Listeners are a gateway's addresses.
+type Listeners struct{ Postgres, Proxy, Console string }
+
+// FreeListeners picks each with [FreeAddress].
+func FreeListeners(t testing.TB) Listeners {
+	t.Helper()
+	return Listeners{FreeAddress(t), FreeAddress(t), FreeAddress(t)}
+}
+
+// Block is a gateway block, with any more settings in it.
+func (l Listeners) Block(settings string) string {
+	if settings != "" {
+		settings += "\n"
+	}
+	return fmt.Sprintf("gateway {\n postgres = %q\n proxy = %q\n console = %q\n%s}\n", l.Postgres, l.Proxy, l.Console, settings)
 }
 
 // FreeAddress returns a loopback address that nothing listens on.
@@ -111,11 +128,19 @@ func File(t testing.TB, content string) string {
 // Eventually waits for a condition, and fails the test if it never holds.
 func Eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !condition(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
+	if !Within(Patience, condition) {
+		t.Fatalf("gave up waiting for %s", what)
+	}
+}
+
+// Within reports whether a condition comes to hold. It does not count the time that the test is suspended.
+func Within(patience time.Duration, condition func() bool) bool {
+	for waited, last := time.Duration(0), time.Now(); !condition(); time.Sleep(5 * time.Millisecond) {
+		if waited, last = waited+min(time.Since(last), time.Second), time.Now(); waited > patience {
+			return false
 		}
 	}
+	return true
 }
 
 // WriteConfig replaces the configuration file.
