@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -49,7 +50,13 @@ allow "sleeps" {
 )
 
 // A reading is what the gateway's metrics say that it holds.
-type reading struct{ goroutines, descriptors, heap, resident, collections int }
+type reading struct {
+	goroutines, descriptors, heap, resident, collections int
+
+	busy bool // with some agent's session or request
+}
+
+var busyPattern = regexp.MustCompile(`\nwirelatch_connections\{.*\} [1-9]`)
 
 func (r reading) String() string {
 	return fmt.Sprintf("%d goroutines, %d descriptors, %.1f MiB live, %d MiB resident", r.goroutines, r.descriptors, float64(r.heap)/(1<<20), r.resident>>20)
@@ -72,6 +79,7 @@ func (g *gateway) read() (r reading) {
 		g.Must(err)
 		*field = int(value)
 	}
+	r.busy = busyPattern.Match(page)
 	return r
 }
 
@@ -84,24 +92,34 @@ func lowest(readings []reading) reading {
 	return r
 }
 
-// rest waits until the gateway holds no more goroutines and descriptors than when
-// it was new, and has collected what it had pooled.
-func (g *gateway) rest(fresh reading) (now reading) {
+// comesTo waits for a reading, and otherwise shows the gateway's goroutines.
+func (g *gateway) comesTo(what string, patience time.Duration, wanted func(reading) bool) (now reading) {
 	g.Helper()
-	// The connections that it keeps for the next request would take a minute to go.
-	g.endpoints = strings.Replace(g.endpoints, `hosts      = [`, fmt.Sprintf(`hosts      = ["%s", `, newAddress()), 1)
-	g.reload(soakRules)
-	// One that was still being dialled or used does take that minute.
-	rested := gatewaytest.Within(time.Minute+gatewaytest.Patience, func() bool {
+	if !gatewaytest.Within(patience, func() bool {
 		now = g.read()
-		return now.goroutines <= fresh.goroutines && now.descriptors <= fresh.descriptors
-	})
-	if !rested {
+		return wanted(now)
+	}) {
 		g.Must(g.Gateway.Signal(syscall.SIGQUIT))
 		g.Gateway.Wait()
 		_, goroutines, _ := strings.Cut(g.Logs(), "SIGQUIT")
-		g.Fatalf("with no client left the gateway has %v, after %v at the start%s", now, fresh, goroutines)
+		g.Fatalf("with no client left, the gateway has %v; want %s%s", now, what, goroutines)
 	}
+	return now
+}
+
+// rest waits until the gateway holds no more goroutines and descriptors than when
+// it was new, and has collected what it had pooled.
+func (g *gateway) rest(fresh reading) reading {
+	g.Helper()
+	// It keeps upstream connections for 50 s. Changing the endpoint closes those
+	// that are idle, so it must first have seen every client leave.
+	g.comesTo("nothing under way", gatewaytest.Patience, func(now reading) bool { return !now.busy })
+	g.endpoints = strings.Replace(g.endpoints, `hosts      = [`, fmt.Sprintf(`hosts      = ["%s", `, newAddress()), 1)
+	g.reload(soakRules)
+	// One that was still being dialled is kept all the same.
+	now := g.comesTo(fresh.String(), time.Minute+gatewaytest.Patience, func(now reading) bool {
+		return now.goroutines <= fresh.goroutines && now.descriptors <= fresh.descriptors
+	})
 	for emptied := now.collections + 3; now.collections < emptied; {
 		now = g.read() // which itself makes garbage
 	}
