@@ -140,3 +140,17 @@ func TestRedirectIsNotFollowed(t *testing.T) {
 	r.Post("refund")
 	gatewaytest.Eventually(t, "the failure to be logged", func() bool { return strings.Contains(r.Logs(), "answered 307") })
 }
+
+func TestAReplyPastTheLimitLeavesTheHoldOpen(t *testing.T) {
+	padded := func(size int) func(call) {
+		return func(c call) { c.reply(approve + strings.Repeat(" ", size-len(approve))) }
+	}
+	t.Run("at it", func(t *testing.T) { start(t, padded(64<<10)).Post("refund")(approvertest.Ran) })
+	t.Run("past it", func(t *testing.T) {
+		r := start(t, padded(64<<10+1))
+		wants := r.Post("refund")
+		gatewaytest.Eventually(t, "the failure to be logged", func() bool { return strings.Contains(r.Logs(), "too large") })
+		r.Settle(r.AwaitHold(), false, "still open")
+		wants("still open")
+	})
+}

@@ -258,3 +258,22 @@ func TestCustomResourcesArePreviewedUnlessAnExtensionServesThem(t *testing.T) {
 	preview, reply = a.held("DELETE", definitions+"/gears."+group, "", "", nil)
 	a.has("the preview and reply", preview+reply, "gears."+group+" NS/big", "200 ")
 }
+
+func TestADeleteOfMoreThanIsListedSaysSo(t *testing.T) {
+	a := start(t, allowRead, holdWrites)
+	preview := func() string {
+		done := a.begin("delete namespace "+a.ns.Name+" --wait=false", "")
+		hold := a.AwaitHold()
+		a.Settle(hold, false, "")
+		a.fails(done)
+		return hold.Preview.String()
+	}
+	for i := range 500 {
+		a.create(a.ns.Path("configmaps"), configMap(fmt.Sprint("many-", i), ""))
+	}
+	whole := preview()
+	a.has("the preview at the limit", whole, "configmaps (500)")
+	a.lacks("the preview at the limit", whole, "There may be more")
+	a.create(a.ns.Path("configmaps"), configMap("more", ""))
+	a.has("the preview past it", preview(), "There may be more", "configmaps (over 500)")
+}

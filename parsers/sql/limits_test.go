@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/wirelatch/wirelatch/internal/pgtest"
+	"github.com/wirelatch/wirelatch/parsers/sql"
 )
 
 func TestAStatementWithTooManyEffectsIsRefused(t *testing.T) {
@@ -15,5 +16,15 @@ func TestAStatementWithTooManyEffectsIsRefused(t *testing.T) {
 	}
 	if problem := parse(t, channels.String()).Resolve(load(t, pgtest.New(t))).Problem; problem == nil || !strings.Contains(problem.Error(), "too many objects") {
 		t.Errorf("got %v", problem)
+	}
+}
+
+func TestATransactionTracksABoundedNumberOfDefinitions(t *testing.T) {
+	context := offline(defaults)
+	for entries, want := range map[int]string{499_990: "create", 500_001: "refused 54000"} {
+		context.Scope = sql.NewScope(defaults).Tracking(entries)
+		if got := describe(parse(t, "create schema s").Resolve(context)); !strings.HasPrefix(got, want) {
+			t.Errorf("after %d: %s", entries, got)
+		}
 	}
 }
