@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net"
 	"os"
@@ -51,7 +52,12 @@ func backendCommand(a *app) *cobra.Command {
 		} else if _, err := os.Stat(options.ConfigPath); err != nil {
 			return fmt.Errorf("%w; first get a code with `wirelatch backend add NAME` where the gateway runs, and give it with --join", err)
 		}
-		return backend.Run(untilStopped(cmd), options)
+		stopping := untilStopped(cmd)
+		options.Stopping = stopping.Done()
+		running, stop := context.WithCancel(cmd.Context())
+		defer stop()
+		context.AfterFunc(stopping, func() { context.AfterFunc(untilStopped(cmd), stop) })
+		return backend.Run(running, options)
 	})
 	cmd.AddCommand(backendAddCommand(a), backendListCommand(a), backendRemoveCommand(a))
 	return cmd

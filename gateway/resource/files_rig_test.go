@@ -31,7 +31,8 @@ type site struct {
 	root string
 
 	// The configuration of the machine that has the files.
-	ceiling string
+	ceiling  string
+	stopping chan struct{} // of its backend
 }
 
 // onBothBackends runs a test with the embedded backend, and with one that dials in.
@@ -83,7 +84,7 @@ func (s *site) runBackend(path, invitation string) (ended <-chan error) {
 	ctx, stop := context.WithCancel(context.Background())
 	result := make(chan error, 1)
 	go func() {
-		result <- backend.Run(ctx, backend.Options{ConfigPath: path, Invitation: invitation, Log: slog.New(slog.DiscardHandler)})
+		result <- backend.Run(ctx, backend.Options{ConfigPath: path, Invitation: invitation, Stopping: s.stopping, Log: slog.New(slog.DiscardHandler)})
 		close(result)
 	}()
 	s.t.Cleanup(func() {

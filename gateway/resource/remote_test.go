@@ -2,6 +2,7 @@ package resource_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"github.com/wirelatch/wirelatch/audit"
 	"github.com/wirelatch/wirelatch/internal/agentapi"
 	"github.com/wirelatch/wirelatch/internal/backend"
+	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 	"github.com/wirelatch/wirelatch/resources/link"
 )
 
@@ -102,5 +104,47 @@ func TestABackendDialsAgain(t *testing.T) {
 		s.awaitConnections(n)
 		s.reads("a", "a")
 		s.must(errors.Join(in.Close(), out.Close()))
+	}
+}
+
+// slowTool runs until a file tells it to go on.
+const slowTool = `
+endpoint "tool" "slow" {
+  command     = ["sh", "-c", "cd %s; touch begun; until [ -e go-on ]; do sleep 0.02; done; echo whole"]
+  unsandboxed = true
+}`
+
+func TestAStoppingBackendFinishesWhatItHasBegun(t *testing.T) {
+	t.Parallel()
+	for limit, finishes := range map[string]bool{"1m": true, "50ms": false} {
+		t.Run(limit, func(t *testing.T) {
+			t.Parallel()
+			s := remoteSite(t, allowFiles+"endpoint \"tool\" \"slow\" { backend = \"laptop\" }\nallow \"slow\" {\nendpoints = [endpoint.slow]\nverbs = [\"run\"]\n}")
+			s.stopping = make(chan struct{})
+			code := s.invite()
+			s.must(backend.Join(s.ceiling, code, []string{"work=" + s.root}, false))
+			joined, err := os.ReadFile(s.ceiling)
+			s.must(err)
+			ceiling := strings.Replace(string(joined), "gateway {", fmt.Sprintf("gateway {\ndrain_timeout = %q", limit), 1) + fmt.Sprintf(slowTool, s.root)
+			s.must(os.WriteFile(s.ceiling, []byte(ceiling), 0o600))
+			ended := s.runBackend(s.ceiling, code.Invitation)
+			s.awaitConnections(1)
+
+			printed := make(chan string)
+			go func() {
+				output, _ := s.RunTool(t.Context(), agentapi.ToolCall{Tool: "slow"})
+				printed <- string(output.Stdout)
+			}()
+			gatewaytest.Eventually(t, "the tool to begin", func() bool { _, err := os.Stat(s.at("begun")); return err == nil })
+			close(s.stopping)
+			if finishes {
+				s.refused(s.catError("begun"), "the backend is shutting down")
+				s.put("go-on", "")
+			}
+			if got := <-printed; (got == "whole\n") != finishes {
+				t.Errorf("the tool printed %q", got)
+			}
+			s.must(<-ended)
+		})
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/wirelatch/wirelatch/audit"
@@ -34,6 +35,9 @@ type Options struct {
 	ConfigPath string
 	Invitation string // the secret of a [Code], the first time
 	Log        *slog.Logger
+
+	// Once Stopping is closed, new orders are refused, and Run ends with those under way.
+	Stopping <-chan struct{}
 }
 
 type backend struct {
@@ -43,6 +47,7 @@ type backend struct {
 	audit    *audit.Log
 	local    resources.Backend
 	keeper   credentials.Keeper
+	link     atomic.Pointer[link.Gateway] // the latest
 
 	mu     sync.Mutex
 	files  []config.File
@@ -74,6 +79,13 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, b.audit.Close()) }()
+
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	go func() {
+		defer end()
+		b.drain(ctx, cfg.Gateway.DrainTimeout)
+	}()
 	var reported string
 	for pause := firstPause; ; pause = min(2*pause, lastPause) {
 		began := time.Now()
@@ -109,6 +121,7 @@ func (b *backend) serve(ctx context.Context) (connected bool, _ error) {
 		return false, err
 	}
 	b.Invitation = ""
+	b.link.Store(gateway)
 	b.Log.Info("connected", "gateway", b.gateway.Gateway, "as", b.gateway.Name)
 	return true, gateway.Serve(ctx, b)
 }
@@ -169,6 +182,9 @@ func (b *backend) Carry(ctx context.Context, order link.Order, local resources.O
 }
 
 func (b *backend) accept(ctx context.Context, name string, order resources.Order) (resources.Operation, *resources.Call, error) {
+	if err := b.refuseIfStopping(); err != nil {
+		return resources.Operation{}, nil, err
+	}
 	cfg, err := b.ceiling()
 	if err != nil {
 		return resources.Operation{}, nil, err

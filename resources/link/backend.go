@@ -124,6 +124,9 @@ func (g *Gateway) Serve(ctx context.Context, handler Handler) error {
 	}
 }
 
+// Busy reports whether the gateway has yet to take the result of an order.
+func (g *Gateway) Busy() bool { return !g.mux.IsClosed() && g.mux.NumStreams() > 0 }
+
 func (g *Gateway) serve(ctx context.Context, stream *yamux.Stream, handler Handler) ([]byte, error) {
 	signed, err := expectFrame(stream, kindOrder, maxFrame)
 	if err != nil {
