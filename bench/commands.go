@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -28,14 +29,19 @@ func benchCommands(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	project := filepath.Join(home, "project")
-	if err := runProgram(ctx, nil, home, "git", "init", project); err != nil {
+	project, large := filepath.Join(home, "project"), filepath.Join(home, "large")
+	err = errors.Join(writeFiles(large, emptyFiles(50_000, 10_000)),
+		runProgram(ctx, nil, home, "git", "init", project), runProgram(ctx, nil, home, "git", "init", large))
+	if err != nil {
 		return err
 	}
+	in := func(dir string, environ []string, args ...string) step {
+		return func(ctx context.Context) error {
+			return runProgram(ctx, append(environ, "HOME="+home, "WIRELATCH_CONFIG="+g.config), dir, b.binary, args...)
+		}
+	}
 	command := func(environ []string, args ...string) task {
-		return task{"wirelatch " + strings.Join(args, " "), func(ctx context.Context) error {
-			return runProgram(ctx, append(environ, "HOME="+home, "WIRELATCH_CONFIG="+g.config), project, b.binary, args...)
-		}}
+		return task{"wirelatch " + strings.Join(args, " "), in(project, environ, args...)}
 	}
 	return b.latencies(ctx,
 		command(nil, "version"),
@@ -48,5 +54,6 @@ func benchCommands(ctx context.Context, b *bench) error {
 		command(nil, "env", "bench"),
 		command(nil, "run", "bench", "--unconfined", "--", "true"),
 		command(nil, "run", "bench", "--", "true"),
+		task{"the same, among 10,000 folders", in(large, nil, "run", "bench", "--", "true")},
 	)
 }

@@ -42,31 +42,40 @@ func benchKubernetes(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(cluster.Create("/api/v1/namespaces", `{"metadata":{"name":"shop"}}`),
-		cluster.Create("/api/v1/namespaces/shop/serviceaccounts", `{"metadata":{"name":"default"}}`)); err != nil {
+	if err := createPods(ctx, cluster); err != nil {
 		return err
 	}
-	err = inParallel(podsListed, func(i int) error {
-		return errors.Join(ctx.Err(), cluster.Create("/api/v1/namespaces/shop/pods",
-			fmt.Sprintf(`{"metadata":{"name":"web-%d"},"spec":{"containers":[{"name":"main","image":"none"}]}}`, i)))
-	})
+	startGateway := func(ctx context.Context) (*gateway, error) {
+		return b.startGateway(ctx, fmt.Sprintf(kubernetesPolicy, cluster.URL, cluster.CAFile),
+			map[string]string{"token": kubetest.Token, "direct": fmt.Sprintf(directKubeconfig, cluster.URL, cluster.CAFile, kubetest.Token)})
+	}
+	g, err := startGateway(ctx)
 	if err != nil {
 		return err
 	}
-	g, err := b.startGateway(ctx, fmt.Sprintf(kubernetesPolicy, cluster.URL, cluster.CAFile),
-		map[string]string{"token": kubetest.Token, "direct": fmt.Sprintf(directKubeconfig, cluster.URL, cluster.CAFile, kubetest.Token)})
-	if err != nil {
-		return err
+	run := func(ctx context.Context, environ []string, line string) error {
+		return runProgram(ctx, environ, g.dir, testprograms.Place("kubernetes", "kubectl"), strings.Fields(line+" -n shop")...)
 	}
 	kubectl := func(line string) func(context.Context, httpWay) ([]step, error) {
-		return alone(func(ctx context.Context, way httpWay) error {
-			return runProgram(ctx, way.environ, g.dir, testprograms.Place("kubernetes", "kubectl"), strings.Fields(line+" -n shop")...)
-		})
+		return alone(func(ctx context.Context, way httpWay) error { return run(ctx, way.environ, line) })
 	}
 	err = b.compareWays(ctx, []httpWay{{name: "direct", environ: []string{"KUBECONFIG=direct"}}, {name: "Wirelatch", environ: g.environ()}},
 		load{"kubectl get pod (commands/min)", perMinute, kubectl("get pod web-1")},
 		load{"kubectl get pods, 5,000 (commands/min)", perMinute, kubectl("get pods")},
 	)
+	if err != nil {
+		return err
+	}
+	b.heading = "scale"
+	err = b.scale(ctx, job{"kubectl get pods -o json, 500", podsListed / 10, func(ctx context.Context, pods int) (pid, step, error) {
+		own, err := startGateway(ctx)
+		if err != nil {
+			return 0, nil, err
+		}
+		return own.pid, func(ctx context.Context) error {
+			return run(ctx, own.environ(), fmt.Sprint("get pods -o json -l number<", pods))
+		}, nil
+	}})
 	if err != nil {
 		return err
 	}
@@ -81,6 +90,17 @@ func benchKubernetes(ctx context.Context, b *bench) error {
 		return err
 	}
 	return b.compareFeeds(ctx, "watches", watchFeed(cluster, direct), watchFeed(cluster, gated))
+}
+
+func createPods(ctx context.Context, cluster *kubetest.Cluster) error {
+	if err := errors.Join(cluster.Create("/api/v1/namespaces", `{"metadata":{"name":"shop"}}`),
+		cluster.Create("/api/v1/namespaces/shop/serviceaccounts", `{"metadata":{"name":"default"}}`)); err != nil {
+		return err
+	}
+	return inParallel(podsListed, func(i int) error {
+		return errors.Join(ctx.Err(), cluster.Create("/api/v1/namespaces/shop/pods",
+			fmt.Sprintf(`{"metadata":{"name":"web-%d","labels":{"number":"%[1]d"}},"spec":{"containers":[{"name":"main","image":"none"}]}}`, i)))
+	})
 }
 
 // watchFeed watches config maps, each of which is an event when it is created.

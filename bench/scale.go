@@ -56,10 +56,8 @@ func benchScale(ctx context.Context, b *bench) error {
 		{"a result set, 100,000 rows", 100_000, onDatabase(selectRows)},
 		{"100 rules, and a request for each", 100, onAPI(requestForEachRule)},
 		{"25 Postgres connections", 25, onDatabase(openConnections)},
+		{"a schema change among 1,000 tables", 1000, b.changeSchema},
 	} {
-		if !b.work.MatchString(job.work) {
-			continue
-		}
 		if err := b.scale(ctx, job); err != nil {
 			return err
 		}
@@ -68,6 +66,9 @@ func benchScale(ctx context.Context, b *bench) error {
 }
 
 func (b *bench) scale(ctx context.Context, job job) error {
+	if !b.work.MatchString(job.work) {
+		return nil
+	}
 	var routes []route
 	var gateways []pid
 	for _, size := range []int{job.usual, 10 * job.usual} {
@@ -125,4 +126,19 @@ func openConnections(ctx context.Context, way databaseWay, count int) error {
 	hangUp, err := way.connect(ctx, count)
 	hangUp()
 	return err
+}
+
+// changeSchema has a database of its own, since the catalog is what grows.
+func (b *bench) changeSchema(ctx context.Context, tables int) (pid, step, error) {
+	db, err := b.startDatabase(ctx)
+	if err == nil {
+		err = db.Exec(ctx, db.direct.url, fmt.Sprintf(manyTables, tables), "analyze")
+	}
+	if err != nil {
+		return 0, nil, err
+	}
+	way, err := b.gatewayToDatabase(ctx, db, "Wirelatch", statementsPolicy)
+	return way.pid, func(ctx context.Context) error {
+		return db.Exec(ctx, way.url, "GRANT SELECT ON wide_1 TO postgres", "SELECT FROM wide_1")
+	}, err
 }

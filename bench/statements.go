@@ -41,9 +41,9 @@ allow "scratch" {
   targets   = ["public.wide_*"]
 }`
 
-	manyTables = `do $$ begin for i in 1..10000 loop
-		execute format('create table wide_%s (id int primary key, a int, b int, c int, placed date default now())', i);
-		if i % 100 = 0 then commit; end if;
+	manyTables = `do $$ begin for i in 1..%d loop
+		execute format('create table wide_%%s (id int primary key, a int, b int, c int, placed date default now())', i);
+		if i %% 100 = 0 then commit; end if;
 	end loop; end $$`
 )
 
@@ -95,7 +95,7 @@ func benchStatements(ctx context.Context, b *bench) error {
 	if !slices.ContainsFunc(catalogKinds(""), func(k statementKind) bool { return b.work.MatchString("10,000 tables: " + k.name) }) {
 		return nil
 	}
-	if err := db.Exec(ctx, db.direct.url, manyTables, "analyze"); err != nil {
+	if err := db.Exec(ctx, db.direct.url, fmt.Sprintf(manyTables, 10_000), "analyze"); err != nil {
 		return err
 	}
 	if _, err := conns[1].Exec(ctx, "table wide_1").ReadAll(); err != nil {
