@@ -52,6 +52,9 @@ func (c Card) HasBody(body []byte) bool {
 
 func sha256Hex(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
+// IsSQL reports whether the text is a statement, which calls its parameters $1, $2 and so on.
+func (c Card) IsSQL() bool { return c.Kind == "postgres" }
+
 // Signed reports whether an approval must be signed.
 func (c Card) Signed() bool {
 	return slices.ContainsFunc(c.Needs, func(n Need) bool { return n.Signed })

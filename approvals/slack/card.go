@@ -69,13 +69,16 @@ func partsOf(c approvals.Card, body []byte) []part {
 	}
 	var params, details []string
 	for i, value := range c.Params {
-		params = append(params, fmt.Sprintf("$%d = %s", i+1, plaintext.Line(value)))
+		if value = plaintext.Line(value); c.IsSQL() {
+			value = fmt.Sprintf("$%d = %s", i+1, value)
+		}
+		params = append(params, value)
 	}
 	for _, detail := range c.Details {
 		details = append(details, plaintext.Line(detail))
 	}
 	text, content := part{"Request", c.Text}, part{"Body", string(body)}
-	if c.Kind == "postgres" {
+	if c.IsSQL() {
 		text.label = "Statement"
 	}
 	if len(body) != c.BodySize {

@@ -47,7 +47,7 @@ func TestAgentTextCannotDriveTheTerminalOrForgeALine(t *testing.T) {
 func TestACardCutsNothingAndAListSaysWhatItDid(t *testing.T) {
 	long := func(word string) string { return strings.Repeat(word+" ", 100_000) }
 	hold := console.HoldDetail{Body: []byte(long("body"))}
-	hold.Card = approvals.Card{Text: long("text"), Params: []string{"", long("param")}, Details: []string{long("detail")}, BodySize: len(hold.Body)}
+	hold.Card = approvals.Card{Kind: "postgres", Text: long("text"), Params: []string{"", long("param")}, Details: []string{long("detail")}, BodySize: len(hold.Body)}
 	card := Card(hold, time.Now())
 	for _, want := range []string{long("text"), "$1         | \n$2         | " + long("param"), long("detail"), long("body")} {
 		if !strings.Contains(card, want) {
@@ -56,6 +56,17 @@ func TestACardCutsNothingAndAListSaysWhatItDid(t *testing.T) {
 	}
 	if got := brief(hold.Card); !strings.HasPrefix(got, "[with more text, 2 parameters, details, a body] text") || len(got) > 200 {
 		t.Errorf("the list has %.300s", got)
+	}
+}
+
+func TestOnlyAStatementHasNumberedParameters(t *testing.T) {
+	var hold console.HoldDetail
+	hold.Card = approvals.Card{Kind: "exec", Text: "npm publish", Params: []string{"dir=/app", "parent=/bin/sh"}}
+	if card := Card(hold, time.Now()); !strings.Contains(card, "With       | dir=/app\n           | parent=/bin/sh\n") {
+		t.Errorf("the card is\n%s", card)
+	}
+	if got := brief(hold.Card); got != "[with details] npm publish" {
+		t.Errorf("the list has %s", got)
 	}
 }
 

@@ -49,10 +49,10 @@ func brief(card approvals.Card) string {
 	if len(text) > width {
 		text, missing = append(text[:width], '…'), append(missing, "more text")
 	}
-	if len(card.Params) > 0 {
+	if len(card.Params) > 0 && card.IsSQL() {
 		missing = append(missing, count(len(card.Params), "parameter"))
 	}
-	if len(card.Details) > 0 {
+	if len(card.Details) > 0 || len(card.Params) > 0 && !card.IsSQL() {
 		missing = append(missing, "details")
 	}
 	if card.BodySize > 0 {
@@ -116,8 +116,12 @@ func Card(hold console.HoldDetail, now time.Time) string {
 		}
 	}
 	quoted("Action", hold.Text)
-	for i, param := range hold.Params {
-		quoted(fmt.Sprintf("$%d", i+1), param)
+	if hold.IsSQL() {
+		for i, param := range hold.Params {
+			quoted(fmt.Sprintf("$%d", i+1), param)
+		}
+	} else {
+		quoted("With", hold.Params...)
 	}
 	quoted("Details", hold.Details...)
 	switch {
