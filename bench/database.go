@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/wirelatch/wirelatch/internal/scratchpg"
+	"github.com/wirelatch/wirelatch/internal/testnet"
 )
 
 //go:embed postgres.hcl
@@ -34,7 +35,12 @@ type databaseWay struct {
 
 // startDatabase serves pgbench's tables until the suite ends.
 func (b *bench) startDatabase(ctx context.Context) (database, error) {
-	server, err := scratchpg.Start(ctx, scratchpg.Options{Settings: []string{"max_connections=600"}})
+	options := scratchpg.Options{Settings: []string{"max_connections=600"}}
+	if testnet.Inside() { // where only the bench's own machines can reach it
+		options.Settings = append(options.Settings, "listen_addresses=*")
+		options.Files = map[string][]byte{"pg_hba.conf": []byte("host all all all scram-sha-256\n")}
+	}
+	server, err := scratchpg.Start(ctx, options)
 	if err != nil {
 		return database{}, err
 	}

@@ -104,6 +104,14 @@ func benchTunnel(ctx context.Context, b *bench) error {
 	if err := b.compareRemote(ctx, ways, statements, works); err != nil {
 		return err
 	}
+	bare, err := b.startBareTunnel(ctx, s)
+	if err != nil {
+		return err
+	}
+	b.heading = "tunnel, beside WireGuard alone"
+	if err := b.compareRemote(ctx, []remoteWay{direct, bare, pinned}, selects, nil); err != nil {
+		return err
+	}
 	b.heading = "tunnel, with the system's wireguard-go"
 	return b.compareRemote(ctx, []remoteWay{direct, system}, selects, works[len(works)-1:])
 }
