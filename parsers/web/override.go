@@ -14,6 +14,9 @@ import (
 const (
 	overrideField = "_method"
 
+	// overrideStarts are the bytes that a spelling of it can begin with. The last four begin Unicode's spaces.
+	overrideStarts = "_.%" + keyPadding + "\t\n\v\f\r\xc2\xe1\xe2\xe3"
+
 	// A body of up to maxAwaited is read before the decision. Any other is searched
 	// as it is sent, so that uploads and streams neither wait nor fill the memory.
 	maxAwaited = 64 << 10
@@ -115,17 +118,19 @@ func (g *guardedBody) Read(p []byte) (int, error) {
 
 func formFinder() finder {
 	var (
-		key     []byte
-		inValue bool
+		key      []byte
+		skipping bool // a value, or a key that begins as no spelling of the field does
 	)
 	return func(piece []byte) bool {
 		for _, c := range piece {
 			switch {
 			case c == '&' || c == ';':
-				key, inValue = key[:0], false
-			case inValue:
+				key, skipping = key[:0], false
+			case skipping:
+			case len(key) == 0 && strings.IndexByte(overrideStarts, c) < 0:
+				skipping = true
 			case c == '=':
-				if inValue = true; len(key) >= len(overrideField) && isParameter(string(key), overrideField) {
+				if skipping = true; len(key) >= len(overrideField) && isParameter(string(key), overrideField) {
 					return true
 				}
 			case len(key) < maxKeyBytes:
@@ -147,15 +152,21 @@ func jsonFinder() finder {
 		text              []byte // the start of the latest string
 	)
 	return func(piece []byte) bool {
-		for _, c := range piece {
+		for len(piece) > 0 {
 			if inString {
-				if len(text) < maxKeyBytes {
-					text = append(text, c)
+				run, rest, quote := bytes.Cut(piece, []byte{'"'})
+				text = append(text, piece[:min(len(piece)-len(rest), maxKeyBytes-len(text))]...)
+				backslashes := len(run) - len(bytes.TrimRight(run, `\`))
+				if escaped && backslashes == len(run) {
+					backslashes++ // the one that ended the last piece
 				}
-				inString, escaped = escaped || c != '"', !escaped && c == '\\'
+				if piece, escaped = rest, backslashes%2 == 1; quote {
+					inString, escaped = escaped, false
+				}
 				continue
 			}
-			switch c {
+			c := piece[0]
+			switch piece = piece[1:]; c {
 			case '"':
 				inString, text = true, append(text[:0], c)
 			case '{', '[':

@@ -1,11 +1,15 @@
 package web_test
 
 import (
+	"bytes"
 	"errors"
 	"io"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
+	"unicode"
 
 	"github.com/wirelatch/wirelatch/parsers/web"
 )
@@ -46,6 +50,11 @@ func TestMethodInABody(t *testing.T) {
 		{multipart.with(part(`name="payment_method"; filename="_method.html"`, `<input name="_method" value="DELETE">`) + end), plain},
 		{multipart.with(part(`name="file"`, "------FormBoundary77"+strings.Repeat("y", 20_000)) + end), plain},
 	}
+	for c := range unicode.MaxRune {
+		if unicode.IsSpace(c) {
+			cases = append(cases, effectCase{form.with("a=1&" + string(c) + "_method=DELETE"), both})
+		}
+	}
 	checkEffects(t, cases)
 
 	// With Expect the body is not waited for, and is searched as it is sent.
@@ -56,6 +65,26 @@ func TestMethodInABody(t *testing.T) {
 			t.Errorf("%v: sent %.200q (%v)", tt.message, sent, err)
 		} else if !overrides && (err != nil || string(sent) != tt.message.body) {
 			t.Errorf("%v was not sent whole: %v", tt.message, err)
+		}
+	}
+}
+
+func TestAKeyIsFoundAfterAnyStringInAnyPieces(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 2000 {
+		var value strings.Builder
+		for range random.IntN(12) {
+			value.WriteString([]string{`\\`, `\"`, `\n`, "}", ":", `\"_method\":`, strings.Repeat("x", 70)}[random.IntN(7)])
+		}
+		key := []string{"_method", "method"}[random.IntN(2)]
+		body := `{"a": "` + value.String() + `", "` + key + `": "DELETE"}`
+		var pieces []io.Reader
+		for piece := range slices.Chunk([]byte(body), 1+random.IntN(9)) {
+			pieces = append(pieces, bytes.NewReader(piece))
+		}
+		reading := line("POST /x", asJSON, "Expect: 100-continue").with(body).read(t)
+		if _, err := io.ReadAll(reading.Guard(io.NopCloser(io.MultiReader(pieces...)))); errors.Is(err, web.ErrOverride) != (key == "_method") {
+			t.Fatalf("%s gave %v", body, err)
 		}
 	}
 }
