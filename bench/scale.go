@@ -69,6 +69,9 @@ func (b *bench) scale(ctx context.Context, job job) error {
 	if !b.work.MatchString(job.work) {
 		return nil
 	}
+	if err := uncache(b.binary); err != nil {
+		return err
+	}
 	var routes []route
 	var gateways []pid
 	for _, size := range []int{job.usual, 10 * job.usual} {
@@ -83,14 +86,13 @@ func (b *bench) scale(ctx context.Context, job job) error {
 			return milliseconds(time.Since(began)), err
 		}})
 	}
-	idle := gateways[0].memory(resident)
 	times, err := b.interleave(ctx, job.work, routes)
 	if err != nil {
 		return err
 	}
-	b.printUnder([]string{"ms", "ms at 10×", "growth", "idle MiB", "peak MiB", "peak MiB at 10×"}, []string{
+	b.printUnder([]string{"ms", "ms at 10×", "growth", "peak MiB", "peak MiB at 10×"}, []string{
 		job.work, figure(median(times[0])), figure(median(times[1])), ratio(times[1], times[0]),
-		idle, gateways[0].memory(peakResident), gateways[1].memory(peakResident),
+		gateways[0].memory(peakResident), gateways[1].memory(peakResident),
 	})
 	return nil
 }
