@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"net"
 	"os"
@@ -52,11 +51,8 @@ func backendCommand(a *app) *cobra.Command {
 		} else if _, err := os.Stat(options.ConfigPath); err != nil {
 			return fmt.Errorf("%w; first get a code with `wirelatch backend add NAME` where the gateway runs, and give it with --join", err)
 		}
-		stopping := untilStopped(cmd)
-		options.Stopping = stopping.Done()
-		running, stop := context.WithCancel(cmd.Context())
-		defer stop()
-		context.AfterFunc(stopping, func() { context.AfterFunc(untilStopped(cmd), stop) })
+		serving, running := untilStoppedTwice(cmd)
+		options.Stopping = serving.Done()
 		return backend.Run(running, options)
 	})
 	cmd.AddCommand(backendAddCommand(a), backendListCommand(a), backendRemoveCommand(a))

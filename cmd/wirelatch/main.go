@@ -153,15 +153,36 @@ func run() int {
 	return exitUsage
 }
 
-// untilStopped ends at the first signal to stop. A second one ends the process.
-func untilStopped(cmd *cobra.Command) context.Context {
+func stopSignals() []os.Signal {
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		signals = append(signals, syscall.SIGHUP)
 	}
-	ctx, stop := signal.NotifyContext(cmd.Context(), signals...)
+	return signals
+}
+
+// untilStopped ends at the first signal to stop. A second one ends the process.
+func untilStopped(cmd *cobra.Command) context.Context {
+	ctx, stop := signal.NotifyContext(cmd.Context(), stopSignals()...)
 	context.AfterFunc(ctx, stop)
 	return ctx
+}
+
+// untilStoppedTwice is for a command that drains. A third signal ends the process.
+// It listens once for both, since between two listeners a signal is lost, or fatal.
+func untilStoppedTwice(cmd *cobra.Command) (first, second context.Context) {
+	second, endSecond := context.WithCancel(cmd.Context())
+	first, endFirst := context.WithCancel(second)
+	received := make(chan os.Signal, 2)
+	signal.Notify(received, stopSignals()...)
+	go func() {
+		<-received
+		endFirst()
+		<-received
+		signal.Stop(received)
+		endSecond()
+	}()
+	return first, second
 }
 
 func versionCommand(*app) *cobra.Command {

@@ -25,7 +25,7 @@ func serveCommand(a *app) *cobra.Command {
 		if err := agentenv.Forget(); err != nil {
 			return err
 		}
-		ctx := untilStopped(cmd)
+		ctx, draining := untilStoppedTwice(cmd)
 		s, err := server.Open(ctx, server.Options{ConfigPath: a.configPath(), Log: log.Logger})
 		if err != nil {
 			return err
@@ -41,7 +41,7 @@ func serveCommand(a *app) *cobra.Command {
 		running, stop := context.WithCancelCause(context.WithoutCancel(ctx))
 		defer stop(nil)
 		context.AfterFunc(ctx, func() {
-			s.Drain(untilStopped(cmd))
+			s.Drain(draining)
 			stop(gateway.ErrShuttingDown)
 		})
 		go fit.ToLoad(running)
