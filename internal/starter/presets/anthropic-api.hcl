@@ -33,10 +33,11 @@ allow "messages" {
   require   = contains(["claude-sonnet-4-5", "claude-haiku-4-5"], http.body.model) && http.body.max_tokens <= 32000
 }
 
+# This does not stop an image or a document given by URL, which the provider fetches.
 deny "provider-side-tools" {
   endpoints = [endpoint.anthropic]
   verbs     = ["post"]
-  targets   = ["/v1/messages"]
+  targets   = ["/v1/messages", "/v1/messages/count_tokens"]
   when      = http.body.mcp_servers != null || anytrue([for tool in http.body.tools : coalesce(tool.type, "custom") != "custom"])
   reason    = "Web search, web fetch and remote MCP would reach hosts that the gateway does not see"
 }
@@ -82,6 +83,18 @@ test "another model is denied" {
     {"model": "another", "max_tokens": 1024}
   JSON
   rule     = "messages"
+  verdict  = "deny"
+}
+
+test "remote MCP is denied when tokens are counted too" {
+  agent    = agent.coder
+  endpoint = endpoint.anthropic
+  request  = "POST /v1/messages/count_tokens"
+  headers  = ["Content-Type: application/json"]
+  body     = <<-JSON
+    {"mcp_servers": [{"type": "url", "url": "https://mcp.example.com"}]}
+  JSON
+  rule     = "provider-side-tools"
   verdict  = "deny"
 }
 

@@ -38,10 +38,11 @@ allow "messages" {
   targets   = ["/v1/messages", "/v1/messages/count_tokens"]
 }
 
+# This does not stop an image or a document given by URL, which the provider fetches.
 deny "provider-side-tools" {
   endpoints = [endpoint.anthropic]
   verbs     = ["post"]
-  targets   = ["/v1/messages"]
+  targets   = ["/v1/messages", "/v1/messages/count_tokens"]
   when      = http.body.mcp_servers != null || anytrue([for tool in http.body.tools : coalesce(tool.type, "custom") != "custom"])
   reason    = "Web search, web fetch and remote MCP would reach hosts that the gateway does not see"
 }
@@ -69,6 +70,18 @@ test "a message with its own tools is sent" {
     {"model": "any", "max_tokens": 128000, "tools": [{"name": "Bash"}]}
   JSON
   verdict  = "allow"
+}
+
+test "remote MCP is denied when tokens are counted too" {
+  agent    = agent.coder
+  endpoint = endpoint.anthropic
+  request  = "POST /v1/messages/count_tokens"
+  headers  = ["Content-Type: application/json"]
+  body     = <<-JSON
+    {"mcp_servers": [{"type": "url", "url": "https://mcp.example.com"}]}
+  JSON
+  rule     = "provider-side-tools"
+  verdict  = "deny"
 }
 
 test "web search is denied" {
