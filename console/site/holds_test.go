@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/wirelatch/wirelatch/approvals"
+	"github.com/wirelatch/wirelatch/audit"
 	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 	"github.com/wirelatch/wirelatch/policy"
 )
@@ -62,6 +63,21 @@ func TestAgentTextStaysText(t *testing.T) {
 	contains(t, page, "!<img src=x", "!\u202e", "!\u200b", "!\x1b", `<mark>\xff</mark>`)
 	if n := strings.Count(page, shown); n != 4 {
 		t.Errorf("%d of the text, parameter, detail and body are shown as %s:\n%s", n, shown, page)
+	}
+}
+
+func TestOnlyAStatementsParametersAreNumbered(t *testing.T) {
+	g := gatewaytest.Start(t, people)
+	c := newClient(t, g).as("lead")
+	for kind, want := range map[string]string{"postgres": `class="params`, "exec": `!class="params`} {
+		params := []string{"of " + kind}
+		hold := openHold(t, g, approvals.Card{Kind: kind, Params: params}, "")
+		contains(t, c.view(http.StatusOK, "/holds/"+hold.ID), params[0], want)
+
+		if _, err := g.Audit.Decided(t.Context(), &audit.Entry{Protocol: kind, Action: &policy.Action{Agent: kind, Params: params}}); err != nil {
+			t.Fatal(err)
+		}
+		contains(t, c.view(http.StatusOK, find(c.view(http.StatusOK, "/activity?agent="+kind), `href="(/activity/[^"]+)"`)), params[0], want)
 	}
 }
 
