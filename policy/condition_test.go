@@ -35,6 +35,8 @@ func TestConditionsThatHold(t *testing.T) {
 		`length(x.s) == 4`, `length(x.list) == 2`, `length(x.map) == 1`, `keys(x.map) == ["k"]`,
 		`tonumber(x.body.text) == 12.5`, `tonumber("-3") == -3`, `tonumber(x.n) == 7`,
 		`coalesce(x.body.count, 9) == 3`, `join("-", x.list) == "a-b"`,
+		`findstrings(x.body, "text") == ["12.5"]`, `findstrings([[x.map], x.map], "K") == ["v", "v"]`,
+		`findstrings(x.body, "items.id") == []`, `findstrings(x.map, "a.k") == []`, `findstrings(x.body.gone, "k") == []`,
 
 		// Loops.
 		`x.body.items[*].id == [1, 2]`, `x.body.items.*.id == [1, 2]`,

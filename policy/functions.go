@@ -34,6 +34,7 @@ var functions = map[string]function{
 	"alltrue":     {[]param{{TypeList}}, TypeBool, allTrue},
 	"length":      {[]param{{TypeString, TypeList, TypeObject}}, TypeNumber, length},
 	"keys":        {[]param{{TypeObject, TypeList}}, TypeList, keys},
+	"findstrings": {[]param{nil, {TypeString}}, TypeList, findStrings},
 	"tonumber":    {[]param{{TypeString, TypeNumber}}, TypeNumber, toNumber},
 	"coalesce":    {[]param{nil, nil}, TypeDynamic, coalesce},
 	"join":        {[]param{{TypeString}, {TypeList}}, TypeString, join},

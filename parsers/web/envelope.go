@@ -9,6 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/wirelatch/wirelatch/policy"
 )
 
 // maxParts bounds a batch, and the keys of an envelope.
@@ -100,7 +102,7 @@ func (e envelope) only(known ...string) error {
 // get returns nil for a key that is absent or null.
 func (e envelope) get(key string) (jsontext.Value, error) {
 	for other := range e {
-		if other != key && foldKey(other) == foldKey(key) {
+		if other != key && policy.FoldKey(other) == policy.FoldKey(key) {
 			return nil, errSpelling(key, other)
 		}
 	}

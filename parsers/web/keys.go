@@ -32,16 +32,6 @@ func oneOrList(texts []string) policy.Value {
 	return policy.Strings(texts)
 }
 
-// foldKey is the same for keys that some server takes to be one: Go ignores
-// case, protobuf reads dry_run and dryRun alike, and PHP dry.run too.
-func foldKey(key string) string {
-	key = strings.TrimSpace(key)
-	rest := strings.TrimLeft(key, "_.") // _id is not id
-	return key[:len(key)-len(rest)] + strings.ToLower(strings.ToUpper(keySeparators.Replace(rest)))
-}
-
-var keySeparators = strings.NewReplacer("_", "", "-", "", ".", "", " ", "")
-
 // spellings answers, for one object, whether a key can be read without doubt.
 type spellings struct {
 	fields map[string]policy.Value
@@ -60,7 +50,7 @@ func (s *spellings) check(key string) (string, error) {
 	if len(s.form[key]) > 1 {
 		return "", errRepeated(key)
 	}
-	for _, other := range s.byFold[foldKey(key)] {
+	for _, other := range s.byFold[policy.FoldKey(key)] {
 		if other != key {
 			return "", errSpelling(key, other)
 		}
@@ -78,7 +68,7 @@ func (s *spellings) index() {
 	const maxBrackets = 8
 	s.byFold = make(map[string][]string, len(s.fields))
 	for key := range s.fields {
-		folded := foldKey(key)
+		folded := policy.FoldKey(key)
 		s.note(folded, key)
 		// In a form, a[] and a[b] give a its value too.
 		for end, brackets := 0, 0; s.form != nil && end < len(folded) && brackets < maxBrackets; end++ {
@@ -115,5 +105,5 @@ func isParameter(key, name string) bool {
 	if end := strings.IndexAny(key, "[]\x00"); end >= 0 {
 		key = key[:end]
 	}
-	return foldKey(strings.ReplaceAll(key, ".", "_")) == foldKey(name)
+	return policy.FoldKey(strings.ReplaceAll(key, ".", "_")) == policy.FoldKey(name)
 }

@@ -133,7 +133,7 @@ func readMCPMessage(message envelope, body Body) (_ *mcpMessage, err error) {
 		return nil, err
 	}
 	if m.method != methodCall {
-		if foldKey(m.method) == methodCall {
+		if policy.FoldKey(m.method) == methodCall {
 			return nil, errSpelling(methodCall, m.method)
 		}
 		return m, nil

@@ -33,13 +33,20 @@ allow "messages" {
   require   = contains(["claude-sonnet-4-5", "claude-haiku-4-5"], http.body.model) && http.body.max_tokens <= 32000
 }
 
-# This does not stop an image or a document given by URL, which the provider fetches.
 deny "provider-side-tools" {
   endpoints = [endpoint.anthropic]
   verbs     = ["post"]
   targets   = ["/v1/messages", "/v1/messages/count_tokens"]
   when      = http.body.mcp_servers != null || anytrue([for tool in http.body.tools : coalesce(tool.type, "custom") != "custom"])
   reason    = "Web search, web fetch and remote MCP would reach hosts that the gateway does not see"
+}
+
+deny "content-by-url" {
+  endpoints = [endpoint.anthropic]
+  verbs     = ["post"]
+  targets   = ["/v1/messages", "/v1/messages/count_tokens"]
+  when      = length(findstrings(http.body, "content.source.url")) > 0
+  reason    = "The provider would fetch it from a host that the gateway does not see; send the content itself"
 }
 
 hold "batches" {
@@ -115,4 +122,30 @@ test "a batch waits" {
   endpoint = endpoint.anthropic
   request  = "POST /v1/messages/batches"
   verdict  = "hold"
+}
+
+test "an image by URL is denied, inside a tool's result too" {
+  agent    = agent.coder
+  endpoint = endpoint.anthropic
+  request  = "POST /v1/messages"
+  headers  = ["Content-Type: application/json"]
+  body     = <<-JSON
+    {"model": "claude-haiku-4-5", "max_tokens": 1024, "messages": [{"content": "Hello"}, {"content": [
+      {"type": "tool_result", "content": [{"type": "image", "source": {"type": "url", "url": "https://example.com/a"}}]}]}]}
+  JSON
+  rule     = "content-by-url"
+  verdict  = "deny"
+}
+
+test "an image itself is sent, and so is a URL that a tool was given" {
+  agent    = agent.coder
+  endpoint = endpoint.anthropic
+  request  = "POST /v1/messages"
+  headers  = ["Content-Type: application/json"]
+  body     = <<-JSON
+    {"model": "claude-haiku-4-5", "max_tokens": 1024, "messages": [{"content": [
+      {"type": "image", "source": {"type": "base64", "data": "AAAA"}},
+      {"type": "tool_use", "input": {"source": {"url": "https://example.com/a"}}}]}]}
+  JSON
+  verdict  = "allow"
 }

@@ -33,6 +33,13 @@ deny "openai-hosted-tools" {
   reason    = "Web search and remote MCP would reach hosts that the gateway does not see"
 }
 
+deny "openai-content-by-url" {
+  endpoints = [endpoint.openai]
+  verbs     = ["post"]
+  when      = anytrue([for keys in ["image_url", "image_url.url", "file_url"] : !alltrue([for url in findstrings(http.body, keys) : startswith(url, "data:")])])
+  reason    = "The provider would fetch it from a host that the gateway does not see; send the content itself"
+}
+
 test "OpenAI's models can be listed" {
   agent    = agent.coder
   endpoint = endpoint.openai
@@ -73,4 +80,39 @@ test "remote MCP is denied" {
   JSON
   rule     = "openai-hosted-tools"
   verdict  = "deny"
+}
+
+test "an image by URL is denied" {
+  agent    = agent.coder
+  endpoint = endpoint.openai
+  request  = "POST /v1/chat/completions"
+  headers  = ["Content-Type: application/json"]
+  body     = <<-JSON
+    {"model": "gpt-5", "messages": [{"content": [{"type": "image_url", "image_url": {"url": "https://example.com/a"}}]}]}
+  JSON
+  rule     = "openai-content-by-url"
+  verdict  = "deny"
+}
+
+test "a file by URL is denied" {
+  agent    = agent.coder
+  endpoint = endpoint.openai
+  request  = "POST /v1/responses"
+  headers  = ["Content-Type: application/json"]
+  body     = <<-JSON
+    {"model": "gpt-5", "input": [{"content": [{"type": "input_file", "file_url": "https://example.com/a"}]}]}
+  JSON
+  rule     = "openai-content-by-url"
+  verdict  = "deny"
+}
+
+test "an image itself is sent" {
+  agent    = agent.coder
+  endpoint = endpoint.openai
+  request  = "POST /v1/responses"
+  headers  = ["Content-Type: application/json"]
+  body     = <<-JSON
+    {"model": "gpt-5", "input": [{"content": [{"type": "input_image", "image_url": "data:image/png;base64,AAAA"}]}]}
+  JSON
+  verdict  = "allow"
 }
