@@ -70,7 +70,7 @@ func TestMethodInABody(t *testing.T) {
 }
 
 func TestAKeyIsFoundAfterAnyStringInAnyPieces(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
+	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // seeded, to be repeatable
 	for range 2000 {
 		var value strings.Builder
 		for range random.IntN(12) {
