@@ -34,16 +34,13 @@ func runProgram(ctx context.Context, environ []string, dir, program string, args
 	return err
 }
 
-// freeAddresses returns different loopback addresses that were free a moment ago.
 func freeAddresses(count int) (addresses []string, _ error) {
-	for seen := map[int]bool{}; len(addresses) < count; {
+	for range count {
 		port, err := scratchpg.FreePort()
 		if err != nil {
 			return nil, err
 		}
-		if !seen[port] {
-			seen[port], addresses = true, append(addresses, fmt.Sprint("127.0.0.1:", port))
-		}
+		addresses = append(addresses, fmt.Sprint("127.0.0.1:", port))
 	}
 	return addresses, nil
 }
