@@ -38,9 +38,7 @@ func (a *attributes) addDecision(r *audit.Record) {
 	a.addText("wirelatch.rule", r.Rule)
 	a.addText("wirelatch.hold", r.HoldID)
 	a.addText("wirelatch.answered_by", r.AnsweredBy)
-	if r.Effect != nil {
-		a.addText("wirelatch.effect", cut(r.PlainEffect(), maxEffectBytes))
-	}
+	a.addText("wirelatch.effect", cut(r.PlainEffect(), maxEffectBytes))
 }
 
 func (a *attributes) addOutcome(r *audit.Record) {

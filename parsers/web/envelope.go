@@ -101,8 +101,9 @@ func (e envelope) only(known ...string) error {
 
 // get returns nil for a key that is absent or null.
 func (e envelope) get(key string) (jsontext.Value, error) {
+	folded := policy.FoldKey(key)
 	for other := range e {
-		if other != key && policy.FoldKey(other) == policy.FoldKey(key) {
+		if other != key && policy.FoldKey(other) == folded {
 			return nil, errSpelling(key, other)
 		}
 	}
