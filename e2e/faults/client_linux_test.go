@@ -4,9 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"os"
-	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -26,13 +23,7 @@ func (a *agent) stall(message pgproto3.FrontendMessage, more ...byte) {
 }
 
 // ownMemory is the gateway's resident memory, less the program's file.
-func (g *gateway) ownMemory() int {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", g.Gateway.Pid))
-	g.Must(err)
-	kilobytes, err := strconv.Atoi(string(regexp.MustCompile(`RssAnon:\s+(\d+)`).FindSubmatch(status)[1]))
-	g.Must(err)
-	return kilobytes << 10
-}
+func (g *gateway) ownMemory() int { return g.Gateway.Memory("RssAnon") }
 
 func TestStalledClients(t *testing.T) {
 	t.Parallel()

@@ -9,8 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"regexp"
 	"runtime/debug"
 	"slices"
 	"strconv"
@@ -121,14 +119,11 @@ func start(t *testing.T, descriptors int, settings string) *rig {
 // wantPeakBelow checks the most that the gateway has ever had resident.
 func (r *rig) wantPeakBelow(mebibytes int) {
 	r.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.Gateway.Pid))
-	r.Must(err)
-	peak, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)[1]))
-	r.Must(err)
+	peak := r.Gateway.Memory("VmHWM") / mib
 	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		mebibytes *= 10 // what the detector may take
 	}
-	if r.Logf("at most %d MiB were resident", peak/kib); peak/kib >= mebibytes {
+	if r.Logf("at most %d MiB were resident", peak); peak >= mebibytes {
 		r.Errorf("the cap is %d MiB", mebibytes)
 	}
 }

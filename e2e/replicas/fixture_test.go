@@ -87,10 +87,10 @@ func (m *machine) useEverything(service string) (known facts) {
 	serve(m)
 	m.Operate("keys", "rotate", "--overlap", "1h")
 	agent, revoked := m.login("--ttl", century), m.login("--ttl", century)
-	bundle, err := os.ReadFile(agent.caFile)
+	bundle, err := os.ReadFile(agent.CAFile)
 	m.Must(err)
-	known.Token, known.Revoked, known.CA = agent.token, revoked.token, strings.SplitAfter(string(bundle), "-----END CERTIFICATE-----")[0]
-	m.Operate("token", "revoke", revoked.token, "--reason", "it leaked")
+	known.Token, known.Revoked, known.CA = agent.Token, revoked.Token, strings.SplitAfter(string(bundle), "-----END CERTIFICATE-----")[0]
+	m.Operate("token", "revoke", revoked.Token, "--reason", "it leaked")
 	m.Has(m.reads(revoked)(), "revoked")
 	m.Has(m.gets(agent, service), "200")
 	m.Has(m.ask(agent, "DELETE FROM log"), "DELETE 0")

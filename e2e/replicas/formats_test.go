@@ -14,6 +14,7 @@ import (
 	"github.com/wirelatch/wirelatch/internal/access"
 	"github.com/wirelatch/wirelatch/internal/config"
 	"github.com/wirelatch/wirelatch/internal/gatewaytest"
+	"github.com/wirelatch/wirelatch/internal/processtest"
 )
 
 const (
@@ -68,10 +69,10 @@ func TestFixturesStillOpen(t *testing.T) {
 
 			m.Has(m.Operate("backend", "add", "another"), "--join")
 			agent := m.login()
-			bundle, err := os.ReadFile(agent.caFile)
+			bundle, err := os.ReadFile(agent.CAFile)
 			m.Must(err)
 			m.Has(string(bundle), want.CA)
-			inTheClear := func(token, query string) string { return m.ask(login{token: token}, query) } // whatever the clock says of certificates
+			inTheClear := func(token, query string) string { return m.ask(processtest.Login{Token: token}, query) } // whatever the clock says of certificates
 			m.Has(inTheClear(want.Token, "SELECT * FROM orders"), "SELECT 1")
 			m.Has(inTheClear(want.Revoked, "SELECT * FROM orders"), "revoked: it leaked")
 			m.Has(inTheClear(want.Token, "DELETE FROM log"), "budget", "a note from the past")

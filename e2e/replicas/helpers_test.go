@@ -99,23 +99,17 @@ func (f *fleet) pair() (a, b *machine) {
 	return a, b
 }
 
-// A login is what the agent needs of a [processtest.Login].
-type login struct{ token, caFile string }
+func (m *machine) login(flags ...string) processtest.Login { return m.Login("coder", flags...) }
 
-func (m *machine) login(flags ...string) login {
-	l := m.Login("coder", flags...)
-	return login{l.Token, l.CAFile}
-}
-
-func (m *machine) dial(l login) (*pgconn.PgConn, error) {
-	mode := "verify-full&sslrootcert=" + l.caFile
-	if l.caFile == "" {
+func (m *machine) dial(l processtest.Login) (*pgconn.PgConn, error) {
+	mode := "verify-full&sslrootcert=" + l.CAFile
+	if l.CAFile == "" {
 		mode = "disable"
 	}
-	return pgconn.Connect(m.Context(), fmt.Sprintf("postgres://coder:%s@%s/db?sslmode=%s", l.token, m.Postgres, mode))
+	return pgconn.Connect(m.Context(), fmt.Sprintf("postgres://coder:%s@%s/db?sslmode=%s", l.Token, m.Postgres, mode))
 }
 
-func (m *machine) connect(l login) *pgconn.PgConn {
+func (m *machine) connect(l processtest.Login) *pgconn.PgConn {
 	m.Helper()
 	conn, err := m.dial(l)
 	m.Must(err)
@@ -124,7 +118,7 @@ func (m *machine) connect(l login) *pgconn.PgConn {
 }
 
 // ask is send on a new connection.
-func (m *machine) ask(l login, query string) string {
+func (m *machine) ask(l processtest.Login, query string) string {
 	conn, err := m.dial(l)
 	if err != nil {
 		return err.Error()
@@ -133,7 +127,7 @@ func (m *machine) ask(l login, query string) string {
 	return processtest.Send(m.Context(), conn, query)
 }
 
-func (m *machine) reads(l login) func() string {
+func (m *machine) reads(l processtest.Login) func() string {
 	return func() string { return m.ask(l, "SELECT * FROM orders") }
 }
 
@@ -143,7 +137,7 @@ func later(get func() string) <-chan string {
 	return result
 }
 
-func (m *machine) raises(l login) <-chan string {
+func (m *machine) raises(l processtest.Login) <-chan string {
 	return later(func() string { return m.ask(l, raise) })
 }
 

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
 	"path/filepath"
 	"regexp"
 	"sync/atomic"
@@ -40,8 +39,8 @@ func TestRotation(t *testing.T) {
 			f.Has(fmt.Sprint(err), "has been replaced")
 			fresh := b.login()
 			f.Has(b.reads(fresh)(), "SELECT 1")
-			f.Has(b.reads(login{during.token, fresh.caFile})(), "not one that this gateway issued")
-			f.Has(b.reads(login{fresh.token, during.caFile})(), "unknown authority")
+			f.Has(b.reads(processtest.Login{Token: during.Token, CAFile: fresh.CAFile})(), "not one that this gateway issued")
+			f.Has(b.reads(processtest.Login{Token: fresh.Token, CAFile: during.CAFile})(), "unknown authority")
 			f.Has(b.Operate("grant", "list", "--json"), "[]")
 			f.Has(b.Operate("audit", "verify"), "intact")
 			b.withState(func(s access.Store) { // a clock that is behind must not let old keys count
@@ -63,7 +62,7 @@ func TestMovingState(t *testing.T) {
 	a := f.machine("")
 	serve(a)
 	kept, revoked := a.login(), a.login()
-	a.Operate("token", "revoke", revoked.token)
+	a.Operate("token", "revoke", revoked.Token)
 	f.Has(a.ask(kept, "INSERT INTO log VALUES (1)"), "INSERT 0 1")
 	lost := a.raises(kept)
 	id := a.hold()
@@ -152,10 +151,9 @@ func oauthEndpoint(t *testing.T, service string) string {
 	}`, service, gatewaytest.File(t, "refresh-token-0"))
 }
 
-func (m *machine) gets(agent login, service string) string {
+func (m *machine) gets(agent processtest.Login, service string) string {
 	request, _ := http.NewRequest(http.MethodGet, service+"/orders", nil)
-	proxy := &url.URL{Scheme: "http", User: url.UserPassword("coder", agent.token), Host: m.Proxy}
-	response, err := (&http.Transport{Proxy: http.ProxyURL(proxy), DisableKeepAlives: true}).RoundTrip(request)
+	response, err := (&http.Transport{Proxy: http.ProxyURL(m.ProxyURL(agent)), DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {
 		return err.Error()
 	}

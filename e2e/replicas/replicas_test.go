@@ -75,7 +75,7 @@ func TestOperatorsReachEveryReplica(t *testing.T) {
 	b.Operate("resume")
 	f.Soon("SELECT 1", a.reads(agent))
 
-	a.Operate("token", "revoke", agent.token)
+	a.Operate("token", "revoke", agent.Token)
 	f.Soon("revoked", b.reads(agent))
 
 	f.Has(a.Operate("env", "coder", "--dir", t.TempDir()), "STATE_KEY", "STATE_URL") // as variables to unset
@@ -186,7 +186,7 @@ func TestAReplicaThatIsCutOffRefusesAndRecovers(t *testing.T) {
 	id := b.hold()
 
 	link.silence.Lock()
-	b.Operate("token", "revoke", revoked.token)
+	b.Operate("token", "revoke", revoked.Token)
 	_, err := open.ReceiveMessage(t.Context())
 	refused, result := a.reads(kept)(), <-held
 	unready := page("http://" + monitor + "/readyz")

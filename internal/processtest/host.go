@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/wirelatch/wirelatch/approvals"
+	"github.com/wirelatch/wirelatch/internal/atomicfile"
 	"github.com/wirelatch/wirelatch/internal/gatewaytest"
 	"github.com/wirelatch/wirelatch/internal/testprograms"
 )
@@ -41,8 +42,7 @@ func (h *Host) Path(name string) string { return filepath.Join(h.Dir, name) }
 // Write replaces a file in one step, since a gateway may be watching it.
 func (h *Host) Write(name, content string) {
 	h.Helper()
-	h.Must(os.WriteFile(h.Path("next"), []byte(content), 0o600))
-	h.Must(os.Rename(h.Path("next"), h.Path(name)))
+	h.Must(atomicfile.WriteUnsynced(h.Path(name), []byte(content), 0o600))
 }
 
 // Configure writes a gateway block with more settings in it, and then the rest.

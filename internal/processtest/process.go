@@ -3,6 +3,7 @@
 package processtest
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -76,6 +77,18 @@ func (p *Process) Logs() string {
 	text, err := os.ReadFile(p.log)
 	p.t.Must(err)
 	return string(text)
+}
+
+// Memory is one line of Linux's account of the process, such as "VmHWM", in bytes.
+func (p *Process) Memory(kind string) int {
+	p.t.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Pid))
+	p.t.Must(err)
+	_, rest, _ := strings.Cut(string(status), kind+":")
+	var kibibytes int
+	_, err = fmt.Sscan(rest, &kibibytes)
+	p.t.Must(err)
+	return kibibytes << 10
 }
 
 // AwaitListening waits for a gateway's greeting.
